@@ -1,0 +1,1 @@
+"""Users' lists and audio become recordings, trials and samples."""
