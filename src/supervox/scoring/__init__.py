@@ -1,0 +1,1 @@
+"""Cohort normalisation, fusion, calibration and decisions: the same for every method."""
