@@ -33,7 +33,7 @@ VOWELS = np.array(
     ]
 )
 UPPER_FORMANTS = np.array([3500, 4500, 5600, 6700])
-FRICATIVES = np.array([3000, 4500, 6200])  # the centre of each hiss, in Hz
+FRICATIVES = np.array([3600, 5000, 6200])  # the centre of each hiss, in Hz
 RIPPLES = 6  # cosines in a smooth random frequency response
 
 
@@ -76,7 +76,8 @@ def speak(
 
     tract = _resonances(hertz, formants, 60 + 0.04 * formants) * voicing[:, None]
     tract *= (1 + hertz / 500) ** -(voice.tilt + day.normal(0, 0.08))
-    hiss = _resonances(hertz, centre[:, None], 0.45 * centre[:, None]) * friction[:, None]
+    tract /= 1 + (hertz / 4500) ** 4  # as in real vowels, little is left up where fricatives are
+    hiss = _resonances(hertz, centre[:, None], 0.3 * centre[:, None]) ** 2 * friction[:, None]
     pulses = _spectra(_pulses(np.repeat(pitch, hop) / rate), hop)
     noise = _spectra(words.standard_normal(frames * hop, dtype=np.float32), hop)
     spectra = tract * pulses + (voice.breath * tract + hiss) * noise
@@ -150,10 +151,10 @@ def _near_one(rng: np.random.Generator, spread: float, size: tuple[int, ...] = (
 
 def _voice(gender: Gender, rng: np.random.Generator) -> Voice:
     scale = FORMANT_SCALE[gender] * _near_one(rng, 0.05)
-    upper = np.tile(UPPER_FORMANTS * _near_one(rng, 0.03, UPPER_FORMANTS.shape), (len(VOWELS), 1))
+    upper = np.tile(UPPER_FORMANTS * _near_one(rng, 0.04, UPPER_FORMANTS.shape), (len(VOWELS), 1))
     return Voice(
         pitch=PITCH[gender] * float(_near_one(rng, 0.13)),
-        vowels=scale * np.hstack([VOWELS * _near_one(rng, 0.06, VOWELS.shape), upper]),
+        vowels=scale * np.hstack([VOWELS * _near_one(rng, 0.08, VOWELS.shape), upper]),
         fricatives=scale * FRICATIVES * _near_one(rng, 0.07, FRICATIVES.shape),
         tilt=rng.uniform(1.0, 1.5),
         breath=rng.uniform(0.05, 0.25),
@@ -163,13 +164,14 @@ def _voice(gender: Gender, rng: np.random.Generator) -> Voice:
 
 def _articulate(voice: Voice, frames: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """Voicing, friction, pitch, the fricative's centre and the formants, for each frame."""
-    times, targets, now = [], [], 0.0
+    times, targets, now, index = [], [], 0.0, rng.integers(len(VOWELS))
     while now <= frames * HOP:
-        vowel = rng.choice(voice.vowels) * _near_one(rng, 0.025, voice.vowels.shape[1:])
+        index = (index + rng.integers(1, len(VOWELS))) % len(VOWELS)  # never twice running
+        vowel = voice.vowels[index] * _near_one(rng, 0.02, voice.vowels.shape[1:])
         pitch, centre = voice.pitch * _near_one(rng, 0.1), rng.choice(voice.fricatives)
         stress = rng.uniform(0.4, 1.0)
-        fricative, closure = (0.0, 0.04 * stress, 0.06), (0.03, 0.0, 0.03)
-        sounds = [fricative if rng.random() < 0.5 else closure, (stress, 0.0, 0.12)]
+        fricative, closure = (0.0, 0.08 * stress, 0.06), (0.03, 0.0, 0.03)
+        sounds = [fricative if rng.random() < 0.6 else closure, (stress, 0.0, 0.12)]
         if rng.random() < 0.15:
             sounds.append((0.0, 0.0, 0.2))  # a pause
         for voicing, friction, duration in sounds:
