@@ -16,7 +16,7 @@ HEADERLESS: dict[str, tuple[str, int]] = {
 _WITH_HEADER = (
     ".3g2 .3ga .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .asf .au .avi .awb .bwf .caf .dss "
     ".flac .flv .m2ts .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 .mp4 .mpeg .mpg .mts .nist .oga .ogg "
-    ".ogv .opus .rf64 .shn .snd .sph .spx .ts .voc .w64 .wav .wave .weba .webm .wma .wmv .wv .wv1"
+    ".ogv .opus .rf64 .snd .sph .spx .ts .voc .w64 .wav .wave .weba .webm .wma .wmv .wv .wv1"
 )
 
 AUDIO_SUFFIXES = frozenset([*_WITH_HEADER.split(), *HEADERLESS])
