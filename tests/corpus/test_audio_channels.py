@@ -78,7 +78,8 @@ def test_a_mono_file_answers_to_either_channel_of_a_call():
 
 
 @pytest.mark.parametrize(
-    ("count", "muxer", "encoder"), [(8, "flac", "flac"), (16, "wav", "pcm_s16le")]
+    ("count", "muxer", "encoder"),
+    [(8, "flac", "flac"), (16, "wav", "pcm_s16le")],
 )
 def test_files_of_many_channels(count, muxer, encoder):
     samples = np.zeros((16000, count))

@@ -81,6 +81,10 @@ def test_tags_in_any_encoding_are_harmless():
     assert read_audio(data.replace(b"Lavf", b"\xe9\xff\xfea")).seconds == 2
 
 
+def test_padding_after_an_mp3_is_not_truncation():
+    assert read_audio(voice_file("mp3") + bytes(3000)).seconds == pytest.approx(2, abs=0.1)
+
+
 def test_joined_mp3_files_of_different_rates():
     options = {"write_xing": "0", "id3v2_version": "0"}
     parts = [encode(voice(2, r), "mp3", "libmp3lame", r, options=options) for r in (44100, 32000)]

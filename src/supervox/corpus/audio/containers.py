@@ -62,7 +62,10 @@ def open_container(file: BinaryIO, name: str) -> InputContainer:
     view = FileView(file)
     head, suffix = view.at(0, 12), PurePath(name).suffix.lower()
     demuxer, options = None, {"protocol_whitelist": "none", "format_whitelist": DEMUXERS}
-    if head[:4] in (b"RIFF", b"RF64") and head[8:] == b"WAVE":
+    if head[4:8] == b"ftyp" or head[:4] == b"\x1aE\xdf\xa3":
+        # MP4 and Matroska describe their tracks, so no picture need be decoded to open them.
+        options["codec_whitelist"] = "aac,opus,vorbis,mp3float,flac,alac"
+    elif head[:4] in (b"RIFF", b"RF64") and head[8:] == b"WAVE":
         # Fewer, larger packets, and only one searched for another codec disguised as PCM.
         demuxer = "wav"
         options |= {"max_size": "16384", "max_probe_packets": "1"}
@@ -91,14 +94,14 @@ def is_cut_short(container: InputContainer, view: FileView, seconds: float) -> b
             return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
     stream = container.streams.audio[0]
     kind = container.format.name.partition(",")[0]
+    promised = float((stream.duration or 0) * (stream.time_base or 0))
     if kind == "matroska" and len(container.streams) == 1:
         promised = (container.duration or 0) / av.time_base - start_of(stream)
-    elif kind in ("flac", "nistsphere", "mov", "au", "wv") or (
-        kind == "mp3" and stream.start_time  # set by the tag that also gives the length
-    ):
-        promised = float((stream.duration or 0) * (stream.time_base or 0))
-    else:
-        return False  # other lengths are FFmpeg's guesses
+    elif kind == "mp3":  # a length that merely fits the file's size is FFmpeg's guess
+        if promised * (stream.codec_context.bit_rate or 0) / 8 < 1.01 * view.size:
+            return False
+    elif kind not in ("flac", "nistsphere", "mov", "au", "wv"):
+        return False
     return promised > seconds + 0.3
 
 

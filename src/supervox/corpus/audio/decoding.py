@@ -13,7 +13,7 @@ from av.container import InputContainer
 from supervox.corpus.audio import opus, sphere
 from supervox.corpus.audio.containers import FileView, is_cut_short, open_container, start_of
 from supervox.corpus.audio.limits import check_form, check_length
-from supervox.corpus.audio.sound import DAMAGED, TRUNCATED, Block, Blocks, Request
+from supervox.corpus.audio.sound import DAMAGED, TRUNCATED, Block, Blocks, Request, to_float
 from supervox.errors import SupervoxError
 
 MEASURE_AFTER = 120  # seconds decoded before the whole length is checked; short files are spared
@@ -22,6 +22,8 @@ WARM_UP = 1.0  # seconds that a lossy decoder is given to settle when it starts 
 # (demuxer, codec) whose timestamps count samples exactly, so that packets can be passed over.
 TIMED = {("mp3", "mp3float"), ("mov", "aac"), ("mov", "alac"), ("ogg", "opus")}
 SEEKABLE = {"wav", "w64", "aiff", "au", "nistsphere", "flac", "s16le", "mulaw", "alaw"}
+# Padding and tags, which the MP3 demuxer passes on and the decoder rejects.
+MP3_EXTRAS = (bytes(4), b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
 
 
 def file_blocks(file: BinaryIO, request: Request) -> Blocks:
@@ -124,7 +126,8 @@ def _decode(
         try:
             frames = codec.decode(packet)
         except av.FFmpegError:
-            request.flaws.add(DAMAGED)
+            if not (codec.name == "mp3float" and packet and bytes(packet).startswith(MP3_EXTRAS)):
+                request.flaws.add(DAMAGED)
             continue
         for frame in frames:
             frame.pts = None
@@ -152,7 +155,15 @@ def _as_floats(
         layout, rate = layout or frame.layout, rate or frame.sample_rate
         if channels > layout.nb_channels:
             request.flaws.add("gains channels partway through; from there on they are mixed")
-        converter = av.AudioResampler("flt", layout, rate)
-        for converted in converter.resample(frame) + converter.resample(None):
-            if converted is not None:
-                yield converted.to_ndarray().reshape(-1, layout.nb_channels), rate
+        if (channels, frame.sample_rate) == (layout.nb_channels, rate):
+            yield _to_array(frame), rate
+        else:
+            converter = av.AudioResampler("flt", layout, rate)
+            for converted in converter.resample(frame) + converter.resample(None):
+                yield _to_array(converted), rate
+
+
+def _to_array(frame: av.AudioFrame) -> np.ndarray:
+    samples = frame.to_ndarray()
+    samples = samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
+    return to_float(samples)

@@ -45,6 +45,15 @@ def working_rate(rate: int) -> int:
     return 8000 if rate < 14000 else 16000
 
 
+def to_float(samples: np.ndarray) -> np.ndarray:
+    """Samples as float32, with an integer type's whole range at ±1."""
+    if samples.dtype.kind == "f":
+        with np.errstate(over="ignore", invalid="ignore"):  # reported later, as not finite
+            return samples.astype(np.float32, copy=False)
+    scaled = np.multiply(samples, 2.0 ** (1 - 8 * samples.itemsize), dtype=np.float32)
+    return scaled - 1 if samples.dtype.kind == "u" else scaled
+
+
 def array_blocks(samples: np.ndarray, rate: float, request: Request) -> Blocks:
     """Read an array of shape (n,), (n, channels) or (channels, n)."""
     if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
@@ -59,13 +68,8 @@ def array_blocks(samples: np.ndarray, rate: float, request: Request) -> Blocks:
         samples = samples.T
     check_form(rate, samples.shape[1], request.name)
     check_length(min(len(samples) / rate, request.end), request.max_seconds, request.name)
-    half_range = 2.0 ** (8 * samples.itemsize - 1)
+    # Wide integers often hold 16-bit values, so they are scaled later, by their peak.
+    wide = samples.dtype.kind != "f" and samples.itemsize > 2
     for first in range(int(request.start * rate), len(samples), BLOCK):
-        with np.errstate(over="ignore", invalid="ignore"):  # reported later, as not finite
-            block = samples[first : first + BLOCK].astype(np.float32)
-        if samples.dtype.kind == "u" and samples.itemsize <= 2:
-            block -= half_range
-        # Wider integers often hold 16-bit values, so they are scaled later, by their peak.
-        if samples.dtype.kind != "f" and samples.itemsize <= 2:
-            block /= half_range
-        yield Block(block, round(rate), first)
+        block = samples[first : first + BLOCK]
+        yield Block(block.astype(np.float32) if wide else to_float(block), round(rate), first)

@@ -4,11 +4,9 @@ import itertools
 import math
 import re
 
-import numpy as np
-
 from supervox.corpus.audio.containers import FileView
 from supervox.corpus.audio.limits import check_form, check_length
-from supervox.corpus.audio.sound import TRUNCATED, Block, Blocks, Request
+from supervox.corpus.audio.sound import TRUNCATED, Block, Blocks, Request, to_float
 from supervox.errors import SupervoxError
 
 MAX_HEADER = 1 << 16
@@ -42,7 +40,7 @@ def shortened_blocks(view: FileView, request: Request) -> Blocks:
             check_length(length / rate, request.max_seconds, request.name)
     length = 0
     for piece in stream.pieces():
-        yield Block(piece / np.float32(32768), rate, length)
+        yield Block(to_float(piece), rate, length)
         length += len(piece)
     if stream.damaged or length < int(fields.get(b"sample_count", 0)):
         request.flaws.add(TRUNCATED)
