@@ -183,7 +183,7 @@ def test_a_small_file_that_unpacks_to_much_is_refused_before_it_is_decoded():
 
     def refuse(data, max_seconds):
         with pytest.raises(TooLongError):
-            read_audio(data, max_seconds=max_seconds)
+            read_audio(data, max_seconds=max_seconds, intervals=((0, 1e9),))
 
     refuse(days.sphere(count=8000), 1)  # compiling is not to be measured
     for data in (honest, lying, days.sphere(count=8000)):

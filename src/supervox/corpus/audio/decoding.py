@@ -1,7 +1,6 @@
 """Decode a file's first audio track with FFmpeg."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
@@ -35,7 +34,7 @@ def file_blocks(file: BinaryIO, request: Request) -> Blocks:
         return
     try:
         with open_container(file, request.name) as container:
-            seconds, measured = 0.0, math.isfinite(request.end)
+            seconds, measured = 0.0, request.end <= request.max_seconds
             for block in _track_blocks(container, request):
                 seconds = (block.first + len(block.samples)) / block.rate
                 if seconds > MEASURE_AFTER and not measured:

@@ -1,7 +1,6 @@
 """NIST SPHERE compressed with shorten. FFmpeg reads plain SPHERE, but not shortened µ-law."""
 
 import itertools
-import math
 import re
 
 from supervox.corpus.audio.containers import FileView
@@ -35,7 +34,7 @@ def shortened_blocks(view: FileView, request: Request) -> Blocks:
             f"{request.name}: not audio that can be read ({error}); convert it with sph2pipe"
         ) from error
     check_form(rate, stream.channels, request.name)
-    if math.isinf(request.end):  # a dry run is cheap, and holds nothing
+    if request.end > request.max_seconds:  # a dry run is cheap, and holds nothing
         for length in itertools.accumulate(map(len, stream.pieces())):
             check_length(length / rate, request.max_seconds, request.name)
     length = 0
