@@ -8,19 +8,20 @@ import numpy as np
 
 from supervox.errors import SupervoxError
 from supervox.frontend.bandwidth import is_wide
-from supervox.frontend.spectrum import power_spectra
-from supervox.frontend.tones import find_tones, strongest_lines
 from supervox.frontend.masks import decibels, quantile, running, runs
+from supervox.frontend.spectrum import frame_count, power_spectra
+from supervox.frontend.tones import find_tones, strongest_lines
 
 WINDOW, SHIFT = 0.025, 0.01  # seconds
 BIN = 31.25  # Hz, at either rate
 BAND = 250  # Hz between the centres of the triangular bands
 LOWEST_BIN = 5  # mains hum and rumble lie below
 MIN_SECONDS = 0.3
-SILENCE = -100.0  # dB; whatever is so far under the speech is rounding error
-MIN_VARIETY = (0.9, 1.3)  # dB, at signal-to-noise ratios of 10 and 20 dB
+SILENCE = -130.0  # dB; whatever is so far under the loudest frame is rounding error
 MAX_SINGLE_LINE = 0.8  # the share of frames; a high, muffled voice can pass a half
 MAX_JUDGED = 30_000  # frames
+# The 14 bands up to 3.5 kHz, merged into 8 that widen with frequency.
+MERGE_BANDS = np.eye(8, dtype=np.float32).repeat([1, 1, 1, 1, 2, 2, 3, 3], axis=1)
 
 
 @dataclass(frozen=True)
@@ -54,31 +55,31 @@ def find_speech(samples: np.ndarray, rate: int, *, name: str = "audio") -> Activ
     """Analyse one channel at 8 or 16 kHz, or raise SupervoxError if it lacks speech."""
     if len(samples) < MIN_SECONDS * rate:
         raise _too_little(name, f"it lasts {len(samples) / rate:.2f} s")
+    if not max(samples.max(), -samples.min()) < 1e12:  # their squares would overflow
+        raise _no_speech(name, "its samples are far too large to be sound")
     bands, lines = _analyse(samples, rate)
     energy = bands.sum(axis=0)
     if not energy.any():
         raise _no_speech(name, "it is silent")
     tones = find_tones(lines[0], (lines[1] + LOWEST_BIN) * BIN, energy)
-    levels, noise = _levels(energy, tones)
-    activity = Activity(levels, noise, "narrow")
-    speech = activity.speech()
+    activity = Activity(*_levels(energy, tones), "narrow")
+    speech, contrast = activity.speech(), -activity.noise
 
     # What lies next to a tone may be its echo or a codec's smear, so it is no evidence of a voice.
     evidence = _sample(speech & ~running(np.maximum, tones, 8))
     if len(evidence) < MIN_SECONDS / SHIFT:
         if tones.sum() > len(evidence):
             raise _no_speech(name, "it holds only tones")
-        if len(evidence) == 0:
+        if contrast < 10 and np.isfinite(activity.levels).sum() * SHIFT > 2 * MIN_SECONDS:
             raise _no_speech(name, "it holds only steady noise or hum")
         raise _too_little(name, f"{len(evidence) * SHIFT:.2f} s found")
     if np.mean(lines[0, 0, evidence] > 0.9 * energy[evidence]) > MAX_SINGLE_LINE:
         raise _no_speech(name, "it holds only tones")
-    # Noise hides part of a voice's variety, so less is asked of a recording that is buried in it.
-    if _variety(bands[:, evidence]) < np.interp(-noise, [10, 20], MIN_VARIETY):
+    if _variety(bands[:14, evidence]) < _least_variety(activity.levels[evidence], contrast):
         raise _no_speech(name, "its sound does not change as a voice's does")
 
-    nearby = running(np.maximum, speech, 10) & (levels > -45)  # fricatives can be faint
-    wide = rate > 8000 and is_wide(bands[:, _sample(nearby)])
+    nearby = running(np.maximum, speech, 10) & (activity.levels > -45)  # fricatives can be faint
+    wide = rate > 8000 and is_wide(bands.take(_sample(nearby), axis=1))
     return replace(activity, bandwidth="wide") if wide else activity
 
 
@@ -94,12 +95,19 @@ def _variety(bands: np.ndarray) -> float:
     Bursts of noise over a background move it along one direction only. The covariance is taken
     between frames 30 ms apart: a voice's shape lasts that long, and chance fluctuation does not.
     """
-    powers = running(np.add, np.add.reduceat(bands[:14], [0, 1, 2, 3, 4, 6, 8, 11]), 1)
+    powers = running(np.add, MERGE_BANDS @ bands, 1)
     shapes = decibels(powers + 1e-3 * powers.sum(axis=0))  # the floor hides a codec's holes
     shapes -= shapes.mean(axis=0)
     shapes -= shapes.mean(axis=1, keepdims=True)
     covariance = shapes[:, 3:] @ shapes[:, :-3].T / (shapes.shape[1] - 3)
     return float(np.sqrt(max(np.linalg.eigvalsh(covariance + covariance.T)[-2] / 2, 0)))
+
+
+def _least_variety(levels: np.ndarray, contrast: float) -> float:
+    """Clean speech has 3 to 8 dB of variety; noise under 1 dB, or up to 2 through a poor codec."""
+    if contrast > 20 and quantile(levels, 0.9) - quantile(levels, 0.1) < 6:
+        return 2.2  # a flat level, well clear of the background, is seldom a voice's
+    return float(np.interp(contrast, [10, 20], [0.9, 1.3]))  # noise hides part of a voice's variety
 
 
 def _no_speech(name: str, cause: str) -> SupervoxError:
@@ -127,7 +135,7 @@ def _analyse(samples: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
     """Reduce each frame's spectrum to its bands (bands, frames) and two strongest lines."""
     window, triangles = _filters(rate)
     shift = round(SHIFT * rate)
-    frames = (len(samples) - len(window)) // shift + 1
+    frames = frame_count(len(samples), len(window), shift)
     bands = np.empty((len(triangles), frames), np.float32)
     lines = np.empty((2, 2, frames), np.float32)
     start = 0

@@ -22,7 +22,7 @@ def is_wide(bands: np.ndarray) -> bool:
     high, whole = bands[HIGH].sum(axis=0), bands.sum(axis=0)
     hiss = quantile(high, TYPICAL)
     coding = whole * min(max(float(quantile(high / whole, TYPICAL)), 3e-4), 1e-2)
-    clipping = 0.02 * whole * np.minimum(whole / quantile(whole, 0.95), 1)
+    clipping = 0.01 * whole * np.minimum(whole / quantile(whole, 0.95), 1)
     explained = np.maximum(np.maximum(images, hiss), np.maximum(coding, clipping))
     # The running minimum and the quantile keep clicks and splices from counting.
     excess = running(np.minimum, decibels(high / explained), 1)

@@ -7,12 +7,12 @@ nothing. A pure stretch is a tone only if, somewhere in it, it does what no voic
 import numpy as np
 
 from supervox.compute.simd import kernel
-from supervox.frontend.masks import grow, running
+from supervox.frontend.masks import grow, quantile, running
 
 LOBE = 2  # bins either side of a peak that the Hann window spreads it over
 KEYPAD_ROWS = np.array([697, 770, 852, 941])  # Hz; ITU-T Q.23
 KEYPAD_COLUMNS = np.array([1209, 1336, 1477, 1633])
-PURE = 0.85  # the share of a frame's power in its lines; leaves room for noise and codecs
+PURE = 0.75  # the share of a frame's power in its lines; leaves room for noise and codecs
 EDGE = 3  # frames either side whose windows hold part of a tone
 
 
@@ -46,12 +46,17 @@ def strongest_lines(power: np.ndarray) -> np.ndarray:
 
 def find_tones(powers: np.ndarray, hertz: np.ndarray, energy: np.ndarray) -> np.ndarray:
     """Mark the frames of tones, given their two lines (2, frames) and their whole energy."""
-    pure = powers.sum(axis=0) > PURE * energy
-    whistle = (powers[0] > 0.95 * energy) & (hertz[0] > 1000)  # above any voice's first formant
-    seeds = _held(pure & _keypad(powers, hertz), 1) | _held(whistle, 2)
+    shares = powers / np.where(energy > 0, energy, np.inf)
+    pure = shares.sum(axis=0) > PURE
     # Below ringing lies mains hum, which is background and not an interruption.
-    seeds |= _held(pure & (hertz[0] > 280), 8) & _steady(powers, hertz)
-    return running(np.maximum, grow(seeds, pure), EDGE)
+    ringing = _held(pure & (hertz[0] > 280), 8) & _steady(powers, hertz)
+    seeds = ringing | _held(pure & _keypad(powers, hertz), 1) | _whistle(shares[0], hertz[0])
+    tones = grow(seeds, pure)
+    # A whine that never stops shows in the pauses, with nothing quieter than it: it is background.
+    others = energy[~running(np.maximum, tones, EDGE)]
+    if tones.any() and len(others) and quantile(energy[tones], 0.25) < quantile(others, 0.05):
+        return np.zeros_like(tones)
+    return running(np.maximum, tones, EDGE)
 
 
 def _held(mask: np.ndarray, reach: int) -> np.ndarray:
@@ -65,15 +70,20 @@ def _keypad(powers: np.ndarray, hertz: np.ndarray) -> np.ndarray:
     return row & column & (powers[1] > 0.1 * powers[0])
 
 
+def _whistle(share: np.ndarray, hertz: np.ndarray) -> np.ndarray:
+    """One line alone, above any voice's first formant or too still for a voice's harmonic."""
+    still = (hertz > 500) & _within(hertz, 1.003, 2)
+    return _held(share > 0.92, 2) & ((hertz > 1000) | still)
+
+
 def _steady(powers: np.ndarray, hertz: np.ndarray) -> np.ndarray:
-    """The lines keep their level within 1.5 dB and their mean frequency within 1%."""
-    # Ringing is often two close lines, whose beats must first be smoothed away.
-    power, moment = (
-        running(np.add, running(np.add, track.sum(axis=0), 2), 1)
-        for track in (powers, powers * hertz)
-    )
-    return _within(power, 1.4) & _within(moment / power, 1.01)
+    """For 170 ms, two lines each keep their frequency, or together keep their mean frequency."""
+    each = _within(np.stack([hertz.min(axis=0), hertz.max(axis=0)]), 1.01, 8).all(axis=0)
+    # Lines too close to tell apart beat against each other, which must be smoothed away.
+    sums = np.stack([powers.sum(axis=0), (powers * hertz).sum(axis=0)])
+    power, moment = running(np.add, running(np.add, sums, 2), 1)
+    return each | _within(moment / power, 1.008, 8)
 
 
-def _within(track: np.ndarray, ratio: float) -> np.ndarray:
-    return running(np.maximum, track, 6) < ratio * running(np.minimum, track, 6)
+def _within(values: np.ndarray, ratio: float, reach: int) -> np.ndarray:
+    return running(np.maximum, values, reach) < ratio * running(np.minimum, values, reach)
