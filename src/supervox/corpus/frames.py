@@ -165,7 +165,7 @@ def _read_numpy(path: Path, key: str | None, default_key: str) -> np.ndarray:
 
 def _read_htk(path: Path) -> np.ndarray:
     with path.open("rb") as file:
-        count, _, width, kind = struct.unpack(">iihH", ark.read_values(file, "u1", 12))
+        count, _, width, kind = struct.unpack(">iihH", file.read(12).ljust(12))
         if path.stat().st_size != 12 + count * width + (2 if kind & _HTK_CHECKSUM else 0):
             raise ValueError("its size disagrees with its header; is it big-endian HTK, and whole?")
         if kind & 63 in _HTK_INTEGER_KINDS or kind & _HTK_VQ_INDEX:
