@@ -93,8 +93,13 @@ def _write_npz(path: Path, items: Iterable[tuple[str, np.ndarray]]) -> None:
 
 
 def _write_ark(path: Path, items: Iterable[tuple[str, np.ndarray]]) -> None:
+    script = path.with_suffix(".scp")
+    with _reading(script):
+        old = script.read_bytes() if script.is_file() else b""
+    if old and os.fsencode(f"{path.name}:") not in old:
+        raise SupervoxError(f"{script}: lists other files and would be lost; rename the output")
     with (
-        replacing(path.with_suffix(".scp")) as temporary_index,
+        replacing(script) as temporary_index,
         replacing(path) as temporary,
         temporary_index.open("wb") as index,
         temporary.open("wb") as file,

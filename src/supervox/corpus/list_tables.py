@@ -75,7 +75,7 @@ class _RowReader:
 
     def is_path(self, text: str) -> bool:
         suffix = Path(text).suffix.lower()
-        if "\0" in text or (suffix not in AUDIO_SUFFIXES and suffix not in FRAME_SUFFIXES):
+        if suffix not in AUDIO_SUFFIXES and suffix not in FRAME_SUFFIXES:
             return False
         return not re.search(r"[\s,;]", text) or self._locator.exists(text)
 

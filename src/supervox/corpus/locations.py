@@ -34,7 +34,7 @@ class Locator:
         self._base, self._tries = self._folder, 0
 
     def path(self, text: str) -> Path:
-        if "\0" in text:
+        if "\0" in text:  # JSON can spell one
             raise ValueError(f"{shown(text)} is not a path")
         text = os.path.expanduser(text.replace("\\", "/"))  # noqa: PTH111 (Path's may raise)
         if os.name != "nt" and re.match("[A-Za-z]:/", text):

@@ -74,6 +74,7 @@ def _typed_blocks(table: Table) -> Iterator[pl.DataFrame]:
             spoofed, rows = spoofed + rows.height - kept.height, kept
         if not {"enrol", "test"} <= set(rows.columns):
             rows = rows.drop("enrol", "test", strict=False)
+        refuse(table.path, rows, pl.col("score").is_null(), "the score is missing")
         problem = "the score {} is not a finite number; write it like -1234.5"
         refuse(table.path, rows, ~value.is_finite().fill_null(False), problem, "score")
         yield trials.typed_trials(table.path, rows.with_columns(value))

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 
 import polars as pl
 
@@ -17,7 +18,6 @@ from supervox.errors import SupervoxError
 _SEPARATORS = "\t;, "
 _HEADER_LINES = 50  # how far down a header may be
 _SAMPLE_LINES = 2000
-_PADDING = " \t\n\0\xa0\u3000\u200b"
 _DECIMAL_COMMA = re.compile(r"(?![-+−]?[1-9]\d{0,2},\d{3}$)[-+−]?[\d.\s]*\d,\d+([eE][-+]?\d+)?")
 
 
@@ -37,6 +37,8 @@ class Table:
 
     def __init__(self, path: FilePath, kind: Kind) -> None:
         self.path, self.kind = path, kind
+        if Path(path).suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+            raise SupervoxError(f"{path}: is a workbook; save the sheet as CSV")
         blocks = read_blocks(path)
         head = next(blocks, "")
         self.blocks = chain([head], blocks)
@@ -59,7 +61,7 @@ class Table:
                 line += self._skipped
             rows = self._split(text, line, cells)
             line += text.count("\n")
-            rows = rows.with_columns(pl.col(cells).str.strip_chars(_PADDING).replace("", None))
+            rows = rows.with_columns(pl.col(cells).str.strip_chars().replace("", None))
             problem = f"has more than {len(self.names)} cells; quote a cell that holds a separator"
             refuse(self.path, rows, pl.col(cells[-1]).is_not_null(), problem)
             rows = rows.select("line", *(pl.col(cell).alias(name) for cell, name in named.items()))
@@ -81,7 +83,8 @@ class Table:
             for separator in _SEPARATORS:
                 names = self._named(_cells(line.removeprefix("#"), separator))
                 known = set(names) & set(self.kind.synonyms)
-                if len(known) > most and any(needed <= known for needed in self.kind.headers):
+                is_whole = any(needed <= known for needed in self.kind.headers)
+                if len(known) > most and is_whole and not self._is_data(line, separator):
                     best, most = (separator, number, names), len(known)
         if not most:
             return "", 0, []
@@ -95,6 +98,15 @@ class Table:
                 problem = f"looks like data, but the header is below it, on line {number}"
                 raise line_error(self.path, above, f"{problem}; put the header first")
         return best
+
+    def _is_data(self, line: str, separator: str) -> bool:
+        """`utt1 utt2 target` is a trial, not a header, among rows like `utt1 utt3 nontarget`."""
+
+        def shapes(row: str) -> set[str]:
+            return {re.sub(r"[-\d.]*\d", "0", cell) for cell in _cells(row, separator)}
+
+        others = (shapes(row) for row in self._sample[:_HEADER_LINES] if row != line)
+        return shapes(line) <= {"target", "nontarget", "0"}.union(*others)
 
     def _named(self, titles: list[str]) -> list[str]:
         words, names = [plain(title) for title in titles], {}
@@ -126,7 +138,7 @@ class Table:
         )
 
     def _split(self, text: str, first_line: int, cells: list[str]) -> pl.DataFrame:
-        if self._separator == " " and any(gap in f"\n{text}" for gap in ("\t", "  ", "\n ")):
+        if self._separator == " " and pl.Series([text]).str.contains(r"\t|  |\n |^ ").item():
             text = pl.Series([text]).str.replace_all(r"(?m)^[ \t]+|([ \t])[ \t]*", "$1").item()
             text = text.replace("\t", " ")
         schema = dict.fromkeys(cells, pl.String)
@@ -182,7 +194,7 @@ def _cells(line: str, separator: str) -> list[str]:
     line = line[: csv.field_size_limit()]
     line = " ".join(line.split()) if separator == " " else line
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != " "))
-    return [cell.strip(_PADDING) for cell in cells]
+    return [cell.strip() for cell in cells]
 
 
 def _pointed(name: str, decimal_comma: bool) -> pl.Expr:

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import math
 import os
 import unicodedata
 import zlib
@@ -45,7 +46,11 @@ def read_blocks(path: FilePath) -> Iterator[str]:
             size = os.fstat(file.fileno()).st_size  # 0 for a pipe
             data = stream.read(BLOCK_BYTES)
             sample = data if len(data) < BLOCK_BYTES else data.rpartition(b"\n")[0]
-            match = from_bytes(sample, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+            # Ids are not prose: nothing is too odd to be text, and valid UTF-8 ranks first.
+            matches = from_bytes(
+                sample, threshold=math.inf, cp_isolation=ENCODINGS, preemptive_behaviour=False
+            )
+            match = max(matches, key=lambda m: "utf_8" in m.could_be_from_charset, default=None)
             if match is None:
                 raise UnicodeError
             decoder = io.IncrementalNewlineDecoder(
@@ -63,9 +68,9 @@ def read_blocks(path: FilePath) -> Iterator[str]:
                         "if it is sound, unpack it first"
                     )
                 if end:
-                    yield text.replace("\ufeff", "") + end
+                    yield _visible(text) + end
                 data = stream.read(BLOCK_BYTES)
-            if rest := (rest + decoder.decode(b"", final=True)).replace("\ufeff", ""):
+            if rest := _visible(rest + decoder.decode(b"", final=True)):
                 yield rest.removesuffix("\n") + "\n"
     except UnicodeError as error:
         raise SupervoxError(
@@ -87,3 +92,8 @@ def numbered_lines(blocks: Iterable[str]) -> Iterator[tuple[int, str]]:
 def read_lines(path: FilePath) -> Iterator[tuple[int, str]]:
     """The numbered lines of a file."""
     return numbered_lines(read_blocks(path))
+
+
+def _visible(text: str) -> str:
+    """Without byte-order marks, zero-width spaces and the NULs that pad fixed-width exports."""
+    return text.replace("\ufeff", "").replace("\u200b", "").replace("\0", "")

@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -15,7 +16,7 @@ from supervox.compute.files import replacing
 from supervox.corpus.tables import Kind, Table, as_text, plain, refuse
 from supervox.corpus.text import FilePath, line_error, shown
 from supervox.corpus.trial_plan import TrialPlan, resolve_trials
-from supervox.errors import SupervoxError
+from supervox.errors import SupervoxError, SupervoxWarning
 
 __all__ = ["TrialPlan", "read_trials", "resolve_trials", "write_trials"]
 
@@ -112,16 +113,26 @@ def gather(name: FilePath, blocks: Iterable[pl.DataFrame]) -> pl.DataFrame:
             trials = trials.drop("label")
         else:
             refuse(name, trials, pl.col("label").is_null(), "the label is missing")
-    if "enrol" in trials.columns:
-        codes = pair_codes(trials)
-        ordered = np.sort(codes)
-        repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-        if repeated.size:
-            first, again = trials[np.flatnonzero(codes == repeated[0])[:2]].to_dicts()
-            trial = f"{shown(again['enrol'])} against {shown(again['test'])}"
-            problem = f"the trial {trial} is already on line {first['line']}; keep one of them"
-            raise line_error(name, again["line"], problem)
-    return trials
+    return _without_repeats(name, trials) if "enrol" in trials.columns else trials
+
+
+def _without_repeats(name: FilePath, trials: pl.DataFrame) -> pl.DataFrame:
+    codes = pair_codes(trials)
+    ordered = np.sort(codes)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not repeated.size:
+        return trials
+    first, again = trials[np.flatnonzero(codes == repeated[0])[:2]].to_dicts()
+    # Lists drawn at random from VoxCeleb may repeat a row, and are not their users' to mend.
+    if re.match(r"id\d{5}[/-]", again["enrol"]):
+        distinct = trials.unique(trials.drop("line").columns, keep="first", maintain_order=True)
+        if dropped := trials.height - distinct.height:
+            message = f"{name}: left out {dropped} repeated trial(s), as on line {again['line']}"
+            warnings.warn(message, SupervoxWarning, stacklevel=2)
+            return _without_repeats(name, distinct)
+    trial = f"{shown(again['enrol'])} against {shown(again['test'])}"
+    problem = f"the trial {trial} is already on line {first['line']}; keep one of them"
+    raise line_error(name, again["line"], problem)
 
 
 def pair_codes(trials: pl.DataFrame) -> np.ndarray:
