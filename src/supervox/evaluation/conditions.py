@@ -46,7 +46,10 @@ class Conditions:
         self.sides: Codes | None = None  # (2, trials): the enrolled and the tested speaker
         self._recordings: list[Recording] = []
         if "enrol" not in table.columns:
-            self.notes.append(f"{name} has no trial ids, so nothing is known of its recordings.")
+            self.notes.append(
+                f"{name} has no trial ids, so these are left out: confidence intervals, figures by "
+                "gender and by test duration, and the worst trials and speakers."
+            )
             return
         if recordings is None:
             self.notes.append(

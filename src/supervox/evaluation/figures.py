@@ -112,7 +112,8 @@ def _with_legend(figure: Figure, ax: Axes) -> Figure:
     handles, names = ax.get_legend_handles_labels()
     across = max(1, min(3, 66 // (max(map(len, names), default=0) + 7)))
     figure.legend(handles, names, loc="outside lower center", ncols=across)
-    figure.set_figheight(figure.get_figheight() + 0.1 + 0.19 * -(-len(names) // across))
+    lines = sum(name.count("\n") + 1 for name in names)
+    figure.set_figheight(figure.get_figheight() + 0.1 + 0.19 * -(-lines // across))
     return figure
 
 
@@ -129,7 +130,9 @@ def _intervals(rows: list[Row], styles: Mapping[str, dict[str, Any]]) -> tuple[F
     """The EER of each row, with the rows of one group side by side."""
     groups = list(dict.fromkeys(row["group"] for row in rows))
     abreast = len(styles) if len(rows) > len(groups) else 1
-    figure, ax = _canvas(0.7 + len(groups) * (0.2 + 0.085 * abreast))
+    names = [plots.plain(group, 26) for group in groups]
+    lines = 1 + max(name.count("\n") for name in names)
+    figure, ax = _canvas(0.7 + len(groups) * max(0.2 + 0.085 * abreast, 0.1 + 0.17 * lines))
     for index, (name, style) in enumerate(styles.items()):
         own = [row for row in rows if row["system"] == name]
         offset = (index % abreast - (abreast - 1) / 2) / (abreast + 2)
@@ -139,8 +142,9 @@ def _intervals(rows: list[Row], styles: Mapping[str, dict[str, Any]]) -> tuple[F
         plots.plot_intervals(ax, places, estimates, label=name, marker=marker, **style)
     for place in range(0, len(groups), 2):
         ax.axhspan(place - 0.5, place + 0.5, color="0.96", linewidth=0, zorder=0)
-    ax.set_yticks(range(len(groups)), [plots.plain(group, 26) for group in groups])
-    ax.set(xlabel="EER (%)", xlim=(-ax.get_xlim()[1] / 50, None), ylim=(len(groups) - 0.5, -0.5))
+    ax.set_yticks(range(len(groups)), names)
+    most = ax.get_xlim()[1]
+    ax.set(xlabel="EER (%)", xlim=(-0.02 * most, 1.03 * most), ylim=(len(groups) - 0.5, -0.5))
     ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:g}")
     ax.grid(axis="x", color="0.88")
     return figure, ax

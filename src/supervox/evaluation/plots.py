@@ -3,6 +3,7 @@
 `label` names the system, and further keywords (`color`, `linestyle`...) style its line.
 """
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,11 +30,10 @@ _DET_TICKS = np.array([0.001, 0.01, 0.1, 1, 2, 5, 10, 20, 40, 60, 80, 95]) / 100
 _FAR = 1e-9  # stands for a rate of 0, which probit axes put infinitely far away
 
 
-def plain(text: str, longest: int = 44) -> str:
+def plain(text: str, width: int = 56) -> str:
     """Users' text as Matplotlib shows it literally: no mathtext, and no hiding from legends."""
-    if len(text) > longest:
-        text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
-    text = "".join(c if c.isprintable() else " " for c in text).replace("$", r"\$")
+    text = "".join(c if c.isprintable() else " " for c in text)
+    text = textwrap.fill(text, width, max_lines=4, placeholder="…").replace("$", r"\$")
     return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
 
 
