@@ -70,7 +70,9 @@ def digest(*things: object) -> str:
             summary.update(f"{thing.dtype}{thing.shape}".encode())
             summary.update(np.ascontiguousarray(thing).reshape(-1).view(np.uint8).data)
         elif isinstance(thing, dict):
-            summary.update(digest(*(x for key in sorted(thing) for x in (key, thing[key]))).encode())
+            summary.update(
+                digest(*(x for key in sorted(thing) for x in (key, thing[key]))).encode()
+            )
         else:
             summary.update(f"{thing!r};".encode())
     return summary.hexdigest()

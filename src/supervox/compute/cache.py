@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,9 +28,10 @@ _TYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8", "I8": "i1", "I64": "<i8", "U
 
 @dataclass(frozen=True)
 class Cache:
-    """Entries are whole or absent. Without a `folder` nothing is kept."""
+    """Entries are whole or absent. Without a `folder` they are kept in this object."""
 
     folder: Path | None = None
+    _memory: dict[str, Arrays] = field(default_factory=dict, repr=False)
 
     def _path(self, key: str) -> Path:
         assert self.folder is not None
@@ -40,7 +41,7 @@ class Cache:
     def read(self, key: str) -> Arrays | None:
         """Map an entry into memory, and mark it as in use; None if it is absent or damaged."""
         if self.folder is None:
-            return None
+            return self._memory.get(key)
         path = self._path(key)
         try:
             os.utime(path)
@@ -50,9 +51,11 @@ class Cache:
             return None
 
     def write(self, key: str, arrays: Arrays) -> None:
-        if self.folder is not None:
-            with replacing(self._path(key), durable=False) as temporary:
-                temporary.write_bytes(safetensors.numpy.save(flatten(arrays)))
+        if self.folder is None:
+            self._memory[key] = arrays
+            return
+        with replacing(self._path(key), durable=False) as temporary:
+            temporary.write_bytes(safetensors.numpy.save(flatten(arrays)))
 
     def remember(self, key: str, make: Callable[[], Arrays]) -> Arrays:
         arrays = self.read(key)

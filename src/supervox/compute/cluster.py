@@ -85,7 +85,9 @@ def connect(cluster: Any) -> Iterator[Cluster]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise SupervoxError('a cluster needs Dask: install supervox with its "dask" extra') from error
+        raise SupervoxError(
+            'a cluster needs Dask: install supervox with its "dask" extra'
+        ) from error
     with ExitStack() as stack:
         if isinstance(cluster, str):
             try:

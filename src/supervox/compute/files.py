@@ -1,5 +1,6 @@
-"""Writing a file so that readers see the old one or the whole new one."""
+"""Writing a file so that readers see the old one or the whole new one, and hashing one."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
@@ -7,6 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from supervox.errors import SupervoxError
+
+
+def sha256(path: Path) -> str | None:
+    """None for a pipe, whose bytes cannot be read again."""
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

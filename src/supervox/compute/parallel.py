@@ -20,13 +20,13 @@ _Result = TypeVar("_Result")
 
 
 class Additive:
-    """Gives a dataclass of statistics a field-by-field sum. Lists add element by element."""
+    """Gives a dataclass of statistics a field-by-field sum. Lists add by element; None is 0."""
 
     def __add__(self, other: Self) -> Self:
         def add(a: Any, b: Any) -> Any:
             if isinstance(a, list):
                 return [x + y for x, y in zip(a, b, strict=True)]
-            return None if a is None else a + b
+            return b if a is None else a if b is None else a + b
 
         names = [field.name for field in dataclasses.fields(self)]  # type: ignore[arg-type]
         return type(self)(*(add(getattr(self, name), getattr(other, name)) for name in names))
@@ -41,7 +41,8 @@ class Stored:
 
 
 class Backend(Protocol):
-    jobs: int
+    @property
+    def jobs(self) -> int: ...
 
     def each(
         self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], processes: bool

@@ -110,7 +110,8 @@ def _examine(recording: Recording) -> _Examined:
         return _Examined([*faults, ("silent", str(error))])
     if _is_clipped(audio, activity):
         faults.append(("clipped", f"{audio.name}: the speech's peaks are cut off"))
-    return _Examined(faults, _digest(audio.samples), fingerprint(activity), activity.bandwidth)
+    bandwidth = None if activity.bandwidth == "unclear" else activity.bandwidth
+    return _Examined(faults, _digest(audio.samples), fingerprint(activity), bandwidth)
 
 
 def _digest(array: np.ndarray) -> bytes:

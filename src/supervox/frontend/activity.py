@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
 
 import numpy as np
 
 from supervox.errors import SupervoxError
-from supervox.frontend.bandwidth import is_wide
+from supervox.frontend.bandwidth import Bandwidth, bandwidth
 from supervox.frontend.masks import decibels, quantile, running, runs
 from supervox.frontend.spectrum import frame_count, power_spectra
 from supervox.frontend.tones import find_tones, strongest_lines
@@ -34,7 +33,7 @@ class Activity:
 
     levels: np.ndarray
     noise: float
-    bandwidth: Literal["narrow", "wide"]
+    bandwidth: Bandwidth
 
     def speech(self, range_db: float = 30.0, margin_db: float = 3.0) -> np.ndarray:
         """Mark what is within `range_db` of the loud speech and `margin_db` over the noise."""
@@ -78,9 +77,10 @@ def find_speech(samples: np.ndarray, rate: int, *, name: str = "audio") -> Activ
     if _variety(bands[:14, evidence]) < _least_variety(activity.levels[evidence], contrast):
         raise _no_speech(name, "its sound does not change as a voice's does")
 
+    if rate == 8000:
+        return activity
     nearby = running(np.maximum, speech, 10) & (activity.levels > -45)  # fricatives can be faint
-    wide = rate > 8000 and is_wide(bands.take(_sample(nearby), axis=1))
-    return replace(activity, bandwidth="wide") if wide else activity
+    return replace(activity, bandwidth=bandwidth(bands.take(_sample(nearby), axis=1)))
 
 
 def _sample(mask: np.ndarray) -> np.ndarray:

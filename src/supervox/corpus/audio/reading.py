@@ -34,6 +34,7 @@ class Audio:
     samples: np.ndarray  # float32, C-contiguous, finite, full scale ±1
     rate: int  # 8000 if the source's rate is under 14 kHz, otherwise 16000
     name: str  # for messages
+    flaws: tuple[str, ...] = ()  # such as a truncation
 
     @property
     def seconds(self) -> float:
@@ -54,12 +55,14 @@ def read_audio(
     intervals: Intervals = (),
     name: str | None = None,
     max_seconds: float | None = None,
+    warn: bool = True,
 ) -> Audio:
     """Read one speaker's sound from a path, bytes, a binary file or `(samples, rate)`.
 
     `channel` counts from 1; without it, channels that hold different sounds are an error.
     `intervals`, in seconds, are merged, cut out and joined. `name` is used in messages, and its
     suffix identifies bytes that have no header. `max_seconds` replaces the limit on length.
+    Without `warn`, the caller must report the result's `flaws`.
     """
     name = name or _name_of(source)
     if channel is not None and not (isinstance(channel, numbers.Integral) and channel >= 1):
@@ -85,10 +88,10 @@ def read_audio(
     except OSError as error:
         cause = error.strerror or error
         raise SupervoxError(f"{name}: cannot be read ({cause}); check the path") from error
-    for flaw in sorted(request.flaws):
+    for flaw in sorted(request.flaws) if warn else ():
         warnings.warn(f"{name}: {flaw}", SupervoxWarning, stacklevel=2)
     _restore_full_scale(samples)
-    return Audio(samples, rate, name)
+    return Audio(samples, rate, name, tuple(sorted(request.flaws)))
 
 
 def _name_of(source: AudioSource) -> str:

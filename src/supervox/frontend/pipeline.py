@@ -1,0 +1,110 @@
+"""A recording's way through one or several front ends."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from supervox.compute.arrays import digest
+from supervox.corpus.audio import Audio
+from supervox.errors import SupervoxError
+from supervox.frontend import tracks
+from supervox.frontend.activity import SHIFT, WINDOW, find_speech
+from supervox.frontend.cepstra import cepstra, framing
+from supervox.frontend.settings import Cepstra, FrontEnd
+
+FRAMES = "frames"  # in place of a bandwidth, for ready-made frames
+BANDWIDTHS = ("narrow", "wide", "unclear", FRAMES)
+_FEWEST_FRAMES = 5
+_SKETCH_BITS, _SKETCH_ROWS = 128, 2048
+
+Source = tuple[Cepstra, int]  # settings and the rate at which they are applied
+Wanted = Mapping[str, Collection[Source]]  # what to compute, by the recording's bandwidth
+
+
+@dataclass(frozen=True)
+class Speech:
+    """What is known of a recording whatever the front end."""
+
+    seconds: float
+    bandwidth: str
+    sketch: bytes  # nearly the same bits for the same sound, in whatever container
+    flaws: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A recording's speech, as static cepstra for each source that was wanted."""
+
+    name: str
+    speech: Speech
+    statics: dict[Source, np.ndarray]
+    segments: list[tuple[float, float]]
+
+
+def analyse(audio: Audio, wanted: Wanted) -> Analysis:
+    """Find the speech once and resample once a rate, however many front ends there are."""
+    activity = find_speech(audio.samples, audio.rate, name=audio.name)
+    sources, statics = wanted.get(activity.bandwidth, ()), {}
+    for rate in {rate for _, rate in sources}:
+        samples = audio.at(rate)
+        for settings in {settings for settings, its_rate in sources if its_rate == rate}:
+            frames = cepstra(samples, rate, settings)
+            if settings.rasta:
+                frames = tracks.rasta(frames)
+            if settings.detect_speech:
+                spoken = activity.speech(settings.speech_range_db, settings.speech_margin_db)
+                length, shift = framing(settings, rate)
+                centres = (np.arange(len(frames)) * shift + length / 2) / rate
+                steps = np.rint((centres - WINDOW / 2) / SHIFT).astype(np.intp)
+                frames = frames[spoken.take(steps, mode="clip")]
+            if len(frames) < _FEWEST_FRAMES:
+                raise SupervoxError(f"{audio.name}: too little speech: {len(frames)} frames")
+            statics[settings, rate] = frames
+    speech = Speech(activity.seconds, activity.bandwidth, _sketch(audio), audio.flaws)
+    return Analysis(audio.name, speech, statics, activity.segments)
+
+
+def _sketch(audio: Audio) -> bytes:
+    """The signs of fixed random projections of the waveform. Other sounds get unrelated bits."""
+    step = audio.rate // 8000
+    width = _SKETCH_BITS * step
+    rows = audio.samples[: len(audio.samples) // width * width].reshape(-1, width)
+    rows = rows[:: len(rows) // _SKETCH_ROWS + 1]
+    rows = rows[:, ::step] + rows[:, step - 1 :: step]
+    rows -= rows.mean(axis=1, keepdims=True)
+    return np.packbits(np.einsum("ij,ij->j", rows, _coins()[: len(rows)]) > 0).tobytes()
+
+
+@cache
+def _coins() -> np.ndarray:
+    """From a hash, not a generator, because stored sketches must outlive NumPy's streams."""
+    stream = hashlib.shake_128(b"supervox").digest(_SKETCH_ROWS * _SKETCH_BITS // 8)
+    bits = np.unpackbits(np.frombuffer(stream, np.uint8)).reshape(_SKETCH_ROWS, _SKETCH_BITS)
+    return 2 * bits.astype(np.float32) - 1
+
+
+def same_sound(sketch: bytes, others: np.ndarray) -> np.ndarray:
+    """Which rows of `others` (N, 16) sketch this sound; by chance, one in 10¹⁵ or fewer."""
+    return np.bitwise_count(others ^ np.frombuffer(sketch, np.uint8)).sum(axis=1) <= 14
+
+
+def from_frames(frames: np.ndarray, name: str, wanted: Wanted) -> Analysis:
+    """Ready-made frames stand in for every front end's; each counts as 10 ms of speech."""
+    frames = np.ascontiguousarray(frames, np.float32)
+    # Squares of the values must fit float32.
+    if frames.ndim != 2 or not frames.size or not np.abs(frames).max() < 1e15:
+        raise SupervoxError(f"{name}: frames must be finite numbers of shape (frames, dimensions)")
+    speech = Speech(len(frames) * SHIFT, FRAMES, bytes.fromhex(digest(frames))[: _SKETCH_BITS // 8])
+    return Analysis(name, speech, dict.fromkeys(wanted.get(FRAMES, ()), frames), [])
+
+
+def finish(statics: np.ndarray, settings: FrontEnd) -> np.ndarray:
+    """Normalise a stretch of static cepstra, then append their derivatives."""
+    if settings.normalise == "warp":
+        statics = tracks.warp(statics, settings.warp_frames)
+    elif settings.normalise != "none":
+        statics = tracks.standardise(statics, variance=settings.normalise == "mean-variance")
+    return tracks.with_deltas(statics, settings.deltas)
