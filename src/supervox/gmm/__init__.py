@@ -1,0 +1,1 @@
+"""Frames become statistics: EM, MAP and Gaussian selection."""
