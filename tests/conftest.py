@@ -23,6 +23,22 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """A folder of synthetic voices, with background.tsv, eval.tsv and eval-trials.tsv."""
+    from supervox.synthetic import write_corpus
+
+    return write_corpus(tmp_path_factory.mktemp("corpus"), background_speakers=24, seconds=4)
+
+
+@pytest.fixture(scope="session")
+def calibrated(corpus):
+    """The default system, trained on the synthetic voices."""
+    import supervox
+
+    return supervox.train(corpus / "background.tsv", settings={"ubm.gaussians": 32})
+
+
 @pytest.fixture
 def cli(capsys):
     """Run the command line in this process; gives (exit status, stdout, stderr)."""

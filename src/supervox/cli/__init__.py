@@ -6,7 +6,7 @@ import sys
 import warnings
 from typing import Any
 
-from supervox.cli.app import app
+from supervox.cli.app import app, printable
 from supervox.errors import SupervoxError, SupervoxWarning
 
 # Each module of this package adds its commands to `app`.
@@ -15,9 +15,7 @@ for _module in pkgutil.iter_modules(__path__):
 
 
 def _tell(kind: str, message: object) -> None:
-    """Users' text must not drive the terminal, so control characters are spelled out."""
-    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(message))
-    print(f"{kind}: {text}", file=sys.stderr)
+    print(f"{kind}: {printable(str(message))}", file=sys.stderr)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

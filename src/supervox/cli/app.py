@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from supervox.errors import SupervoxError
 
 app = typer.Typer(
     help="Tell whether two recordings are of the same speaker.\n\n"
@@ -30,6 +33,28 @@ Jobs = Annotated[
 Cluster = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler (extra `dask`).")
 ]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe; repeatable."),
+]
+ListArgument = Annotated[
+    Path, typer.Argument(metavar="LIST", help="A table of recordings, or a folder of speakers.")
+]
+
+
+def spare_inputs(output: Path, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, an output that would replace an input or a folder."""
+    if output.is_dir():
+        raise SupervoxError(f"{output}: is a folder; name a file to write")
+    if output.is_file() and any(
+        path and path.exists() and output.samefile(path) for path in inputs
+    ):
+        raise SupervoxError(f"{output}: is also an input, and would be lost; choose another name")
+
+
+def printable(text: str) -> str:
+    """Users' text must not drive the terminal, so control characters are spelled out."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
 def show(document: Any, as_json: bool, text: str | Callable[[], str]) -> None:
@@ -37,4 +62,4 @@ def show(document: Any, as_json: bool, text: str | Callable[[], str]) -> None:
     if as_json:
         print(json.dumps(document, indent=2, allow_nan=False))
     else:
-        print(text if isinstance(text, str) else text())
+        print(printable(text if isinstance(text, str) else text()))

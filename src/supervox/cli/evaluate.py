@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from supervox.cli.app import Json, app, show
+from supervox.cli.app import Json, app, show, spare_inputs
+from supervox.cli.deciding import CostFalseAccept, CostMiss, Prior, stated_costs
 from supervox.errors import SupervoxError, SupervoxWarning
 from supervox.scoring.costs import PRESETS, Costs, preset
 
@@ -34,16 +35,9 @@ def evaluate(
     costs: Annotated[
         str | None, typer.Option(metavar="NAME", help=f"One of {', '.join(PRESETS)}.")
     ] = None,
-    miss: Annotated[
-        float | None, typer.Option("--cost-miss", help="The cost of a miss. [default: 10]")
-    ] = None,
-    false_accept: Annotated[
-        float | None,
-        typer.Option("--cost-false-accept", help="The cost of a false accept. [default: 1]"),
-    ] = None,
-    prior: Annotated[
-        float | None, typer.Option(help="The probability of a target trial. [default: 0.01]")
-    ] = None,
+    cost_miss: CostMiss = None,
+    cost_false_accept: CostFalseAccept = None,
+    prior: Prior = None,
     llr: Annotated[
         bool | None,
         typer.Option(
@@ -56,13 +50,12 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure error rates and costs, and compare systems."""
-    given = {"miss": miss, "false_accept": false_accept, "prior": prior}
-    custom = {name: value for name, value in given.items() if value is not None}
+    custom = stated_costs(prior, cost_miss, cost_false_accept)
     if costs and custom:
         raise SupervoxError("--costs sets both costs and the prior; give it or them, not both")
-    chosen = preset(costs) if costs else (Costs(**custom),)
+    chosen = preset(costs) if costs else (custom or Costs(),)
     if report:
-        _spare_inputs(report, *scores, key, recordings, enrollments)
+        spare_inputs(report, *scores, key, recordings, enrollments)
 
     from supervox.corpus.lists import read_enrollments, read_recordings
     from supervox.corpus.scores import read_scores
@@ -112,7 +105,7 @@ def trials(
     Targets span two sessions, and non-targets are of one gender. A warning says where the list
     gives too little to be sure of that.
     """
-    _spare_inputs(output, source)
+    spare_inputs(output, source)
 
     from supervox.corpus.lists import read_recordings
     from supervox.corpus.trials import write_trials
@@ -137,10 +130,3 @@ def _named(paths: list[Path]) -> dict[str, Path]:
     """Systems take their files' names, or their paths where the names are alike."""
     by_name = {path.name: path for path in paths}
     return by_name if len(by_name) == len(paths) else {str(path): path for path in paths}
-
-
-def _spare_inputs(output: Path, *inputs: Path | None) -> None:
-    if output.is_file() and any(
-        path and path.exists() and output.samefile(path) for path in inputs
-    ):
-        raise SupervoxError(f"{output}: is also an input, and would be lost; choose another name")

@@ -1,0 +1,1 @@
+"""A system's recipe becomes a trained whole, saved as one file."""
