@@ -25,7 +25,12 @@ def page(tmp_path_factory):
     tables = {name: scores(seed=seed) for seed, name in enumerate(NAMES)}
     path = tmp_path_factory.mktemp("report") / "report.html"
     comparison = compare(tables, recordings=listed, llr=True, resamples=50)
-    write_report(path, comparison, title=SCRIPT, notes=[SCRIPT], extra_figures={SCRIPT: Figure()})
+    drawn = figures(comparison) | {SCRIPT: Figure()}
+    extras = {
+        "pictures": {name: render(drawn[name]) for name in drawn},
+        "captions": {SCRIPT: SCRIPT},
+    }
+    write_report(path, comparison, title=SCRIPT, notes=[SCRIPT], **extras)
     return path
 
 

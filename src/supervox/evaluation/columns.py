@@ -1,9 +1,11 @@
 """How the figures of a comparison are headed and rounded, on the page and in the terminal."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from supervox.evaluation.bootstrap import miss_key
 from supervox.evaluation.comparison import Comparison, Row
+from supervox.scoring.costs import Costs
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +30,14 @@ class Column:
         return bool(self.interval(row)) and row[f"{self.key}_low"] * row[f"{self.key}_high"] > 0
 
 
-def columns(comparison: Comparison) -> list[Column]:
+def columns(false_accepts: Sequence[float]) -> list[Column]:
     return [
         Column("eer", "EER (%)", 100, 2),
         Column("min_dcf", "minDCF"),
-        Column("min_dcf_raw", "minDCF, unnormalised", decimals=5),
+        Column("min_dcf_raw", "minDCF, unnormalised", decimals=4),
         *(
             Column(miss_key(rate), f"Miss (%) at {100 * rate:g}% FA", 100, 1)
-            for rate in comparison.false_accepts
+            for rate in false_accepts
         ),
         Column("act_dcf", "Actual DCF", needs_llr=True),
         Column("cllr", "Cllr", needs_llr=True),
@@ -43,14 +45,14 @@ def columns(comparison: Comparison) -> list[Column]:
     ]
 
 
-def describe_costs(comparison: Comparison) -> str:
-    text = " and ".join(map(str, comparison.costs))
-    return f"{text}, averaged" if len(comparison.costs) > 1 else text
+def describe_costs(costs: Sequence[Costs]) -> str:
+    text = " and ".join(map(str, costs))
+    return f"{text}, averaged" if len(costs) > 1 else text
 
 
 def as_text(comparison: Comparison) -> str:
     """A block of lines for each system, then each one's difference from the first."""
-    shown = columns(comparison)
+    shown, costs = columns(comparison.false_accepts), describe_costs(comparison.costs)
 
     def line(column: Column, row: Row, sign: str = "") -> str:
         mark = " *" if column.needs_llr else ""
@@ -65,7 +67,7 @@ def as_text(comparison: Comparison) -> str:
         if row["eer_low"] is not None:
             lines.append(f"{row['system']} minus {row['baseline']}, paired:")
             lines += [*(line(column, row, "+") for column in shown[:2]), ""]
-    lines.append(f"EER is on the convex hull. DCF is normalised; {describe_costs(comparison)}.")
+    lines.append(f"EER is on the convex hull. DCF is normalised; {costs}.")
     if any(row["eer_low"] is not None for row in comparison.rows()):
         lines.append("Brackets hold 95% intervals from resampling speakers.")
     elif comparison.systems[0].overall.speakers is None:

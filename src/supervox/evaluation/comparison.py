@@ -1,6 +1,6 @@
 """Named score tables become figures with intervals: overall, by group, and pair by pair."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import combinations
 from typing import Any
@@ -27,6 +27,7 @@ from supervox.scoring.costs import Costs
 
 Row = dict[str, Any]
 FEWEST_SPEAKERS = 5  # with target trials; resamples of fewer say nothing
+EVERY_PAIR_UP_TO = 4  # systems
 RESAMPLED = ("eer", "min_dcf", "act_dcf", "min_dcf_raw", "act_dcf_raw", "cllr")
 # Scores pass for likelihood ratios if, as they stand, they keep this share of the information
 # (1 − Cllr) that the best calibration would give them.
@@ -84,18 +85,18 @@ class Comparison:
             )
         return factors
 
-    def differences(self, baseline: str | None = None) -> list[Row]:
-        """`system` minus `baseline`, for every pair or against one system.
+    def differences(self, baseline: str | Mapping[str, str] | None = None) -> list[Row]:
+        """`system` minus `baseline`: for every pair, against one system, or each against its own.
 
         Intervals are paired, and exist only between systems that scored the same trials.
         """
         pairs: Iterable[tuple[System, System]] = combinations(self.systems, 2)
         if baseline is not None:
-            if baseline not in [system.name for system in self.systems]:
-                raise SupervoxError(f"the baseline {baseline!r} is not one of the systems")
-            pairs = [
-                (a, b) for a in self.systems for b in self.systems if a.name == baseline != b.name
-            ]
+            named = {system.name: system for system in self.systems}
+            bases = dict.fromkeys(named, baseline) if isinstance(baseline, str) else baseline
+            if unknown := {*bases, *bases.values()} - named.keys():
+                raise SupervoxError(f"{min(unknown)!r} is not one of the systems")
+            pairs = [(named[base], named[name]) for name, base in bases.items() if name != base]
         rows = []
         for base, system in pairs:
             paired, theirs = system.fingerprint == base.fingerprint, base.overall.estimates
@@ -106,6 +107,11 @@ class Comparison:
             rows.append({"system": system.name, "baseline": base.name, **_flat(gaps)})
         return rows
 
+    def chosen_differences(self, baseline: str | Mapping[str, str] | None = None) -> list[Row]:
+        """Those worth showing: unless told, every pair of a few systems, or all from the first."""
+        many = len(self.systems) > EVERY_PAIR_UP_TO
+        return self.differences(baseline or (self.systems[0].name if many else None))
+
 
 def compare(
     tables: Mapping[str, pl.DataFrame] | Iterable[tuple[str, pl.DataFrame]],
@@ -113,7 +119,7 @@ def compare(
     recordings: Sequence[Recording] | None = None,
     enrollments: Mapping[str, Sequence[str]] | None = None,
     costs: AnyCosts = DEFAULT_COSTS,
-    llr: bool | None = None,
+    llr: bool | Collection[str] | None = None,
     false_accepts: Sequence[float] = (0.01, 0.001),
     details: bool = True,
     resamples: int = 1000,
@@ -121,7 +127,7 @@ def compare(
 ) -> Comparison:
     """Evaluate tables like those of `read_scores`, one at a time.
 
-    `llr` says whether the scores are likelihood ratios; by default each system's Cllr decides.
+    `llr` says whether, or whose, scores are likelihood ratios; by default Cllr decides.
     `details` adds the figures by group and the worst trials and speakers.
     """
     comparison = Comparison(each_of(costs), tuple(false_accepts), resamples)
@@ -141,12 +147,14 @@ def compare(
         for factor in conditions.factors(seconds) if details else ():
             groups |= dict(measure.by(factor))
         calibrated = 1 - overall.metrics.cllr >= CALIBRATED * (1 - overall.metrics.min_cllr)
+        if llr is not None:
+            calibrated = llr if isinstance(llr, bool) else name in llr
         comparison.systems.append(
             System(
                 name,
                 measure.scores,
                 measure.labels,
-                calibrated if llr is None else llr,
+                calibrated,
                 overall,
                 groups,
                 worst(conditions) if details else {},

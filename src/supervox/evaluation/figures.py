@@ -3,7 +3,7 @@
 import io
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -55,12 +55,12 @@ def figures(comparison: Comparison) -> dict[str, Figure]:
     systems, costs = comparison.systems, comparison.costs
     styles = {system.name: line_style(index) for index, system in enumerate(systems)}
 
-    figure, ax = _canvas(4.5)
+    figure, ax = canvas(4.5)
     for s in systems:
         plots.plot_det(
             ax, s.scores, s.labels, label=s.name, costs=costs, llr=s.llr, **styles[s.name]
         )
-    made = {"det": _with_legend(figure, ax)}
+    made = {"det": with_legend(figure, ax)}
     rows = comparison.rows()
     if len(rows) > 1:
         made["eer"] = _intervals([row | {"group": row["system"]} for row in rows], styles)[0]
@@ -68,16 +68,16 @@ def figures(comparison: Comparison) -> dict[str, Figure]:
     if calibrated := [system for system in systems if system.llr]:
         bayes_error = partial(plots.plot_bayes_error, costs=costs)
         for name, plot in (("tippett", plots.plot_tippett), ("bayes-error", bayes_error)):
-            figure, ax = _canvas(3.6)
+            figure, ax = canvas(3.6)
             for s in calibrated:
                 plot(ax, s.scores, s.labels, label=s.name, **styles[s.name])
-            made[name] = _with_legend(figure, ax)
+            made[name] = with_legend(figure, ax)
 
     for number, system in enumerate(systems, 1):
         made[f"scores-{number}"] = _distributions(system, small=len(systems) > 1)
     for number, rows in enumerate(comparison.groups().values(), 1):
         figure, ax = _intervals(rows, styles)
-        made[f"groups-{number}"] = _with_legend(figure, ax) if len(systems) > 1 else figure
+        made[f"groups-{number}"] = with_legend(figure, ax) if len(systems) > 1 else figure
     return made
 
 
@@ -90,24 +90,24 @@ def render(figure: Figure, form: str = "svg") -> bytes:
     return file.getvalue()
 
 
-def save_figures(
-    named: Mapping[str, Figure],
-    folder: str | os.PathLike[str],
-    forms: Sequence[str] = ("svg", "pdf"),
-) -> None:
-    """Write NAME.svg and NAME.pdf for each figure."""
+def save_figures(named: Mapping[str, Figure], folder: str | os.PathLike[str]) -> dict[str, bytes]:
+    """Write NAME.svg and NAME.pdf for each figure, and give the SVGs, which a report can use."""
+    pictures = {}
     for name, figure in named.items():
-        for form in forms:
+        pictures[name] = render(figure)
+        figure.set_layout_engine("none")  # laying out costs more than drawing, and is now done
+        for form, content in ("svg", pictures[name]), ("pdf", render(figure, "pdf")):
             with replacing(Path(folder, f"{name}.{form}"), durable=False) as temporary:
-                temporary.write_bytes(render(figure, form))
+                temporary.write_bytes(content)
+    return pictures
 
 
-def _canvas(height: float, width: float = WIDTH) -> tuple[Figure, Axes]:
+def canvas(height: float, width: float = WIDTH) -> tuple[Figure, Axes]:
     figure = Figure((width, height), layout="constrained")
     return figure, figure.add_subplot()
 
 
-def _with_legend(figure: Figure, ax: Axes) -> Figure:
+def with_legend(figure: Figure, ax: Axes) -> Figure:
     """Below the plot, where it hides no curve; the figure grows to make room."""
     handles, names = ax.get_legend_handles_labels()
     across = max(1, min(3, 66 // (max(map(len, names), default=0) + 7)))
@@ -118,7 +118,7 @@ def _with_legend(figure: Figure, ax: Axes) -> Figure:
 
 
 def _distributions(system: System, *, small: bool) -> Figure:
-    figure, ax = _canvas(2.6, 4) if small else _canvas(4.5)
+    figure, ax = canvas(2.6, 4) if small else canvas(4.5)
     plots.plot_distributions(ax, system.scores, system.labels)
     ax.set_title(plots.plain(system.name, 36), loc="left", fontsize=10, fontweight="bold")
     ax.margins(y=0.2)
@@ -132,7 +132,7 @@ def _intervals(rows: list[Row], styles: Mapping[str, dict[str, Any]]) -> tuple[F
     abreast = len(styles) if len(rows) > len(groups) else 1
     names = [plots.plain(group, 26) for group in groups]
     lines = 1 + max(name.count("\n") for name in names)
-    figure, ax = _canvas(0.7 + len(groups) * max(0.2 + 0.085 * abreast, 0.1 + 0.17 * lines))
+    figure, ax = canvas(0.7 + len(groups) * max(0.2 + 0.085 * abreast, 0.1 + 0.17 * lines))
     for index, (name, style) in enumerate(styles.items()):
         own = [row for row in rows if row["system"] == name]
         offset = (index % abreast - (abreast - 1) / 2) / (abreast + 2)

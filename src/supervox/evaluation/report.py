@@ -5,14 +5,11 @@ import os
 from collections.abc import Mapping, Sequence
 
 import jinja2
-from matplotlib.figure import Figure
 
 from supervox.compute.files import replacing
 from supervox.evaluation.columns import columns, describe_costs
 from supervox.evaluation.comparison import Comparison
 from supervox.evaluation.figures import figures, render
-
-EVERY_PAIR_UP_TO = 4  # systems
 
 
 def write_report(
@@ -21,16 +18,17 @@ def write_report(
     *,
     title: str = "Speaker verification report",
     notes: Sequence[str] = (),
-    extra_figures: Mapping[str, Figure] | None = None,
-    baseline: str | None = None,
+    baseline: str | Mapping[str, str] | None = None,
+    pictures: Mapping[str, bytes] | None = None,
+    captions: Mapping[str, str] | None = None,
 ) -> None:
-    """`notes` are opening paragraphs and `extra_figures` is keyed by caption, all in plain text.
+    """`notes` are opening paragraphs in plain text, and differences are from `baseline`.
 
-    Differences are from `baseline`; by default, between every pair of a few systems, and from
-    the first of many.
+    `pictures` are the SVGs of `figures(comparison)`, if they are already made. Any further ones
+    are shown if they have `captions`, under the same names.
     """
-    if baseline is None and len(comparison.systems) > EVERY_PAIR_UP_TO:
-        baseline = comparison.systems[0].name
+    pictures = pictures or {name: render(figure) for name, figure in figures(comparison).items()}
+    shown = columns(comparison.false_accepts)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("supervox.evaluation"),
         autoescape=True,
@@ -45,15 +43,17 @@ def write_report(
         notes=notes,
         comparison=comparison,
         ratios=ratios,
-        costs=describe_costs(comparison),
-        columns=[column for column in columns(comparison) if ratios or not column.needs_llr],
-        differences=[row for row in comparison.differences(baseline) if row["eer_low"] is not None],
-        figures=figures(comparison),
-        extra_figures=extra_figures or {},
+        costs=describe_costs(comparison.costs),
+        columns=[column for column in shown if ratios or not column.needs_llr],
+        differences=[
+            row for row in comparison.chosen_differences(baseline) if row["eer_low"] is not None
+        ],
+        figures=pictures,
+        captions=captions or {},
     )
     with replacing(path) as temporary:
         temporary.write_text(page, "utf-8", errors="replace")
 
 
-def _address(figure: Figure) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(render(figure)).decode()}"
+def _address(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"

@@ -1,0 +1,1 @@
+"""Several systems side by side: trained, scored and compared from one short file."""
