@@ -1,0 +1,1 @@
+"""The gallery over HTTP, and a page for it."""
