@@ -52,7 +52,7 @@ def _run(name: str, bench: Bench) -> dict:
         stage = importlib.import_module(f"benchmarks.{name}")
         result["method"] = stage.__doc__.strip()
         with bench.scratch():
-            for row in stage.run() if name in _STANDALONE else stage.run(bench):
+            for row in stage.run(bench.quick if name in _STANDALONE else bench):
                 result["rows"].append(row)
     except Exception as error:
         traceback.print_exc()

@@ -97,7 +97,7 @@ class Bench:
         self.folder = self._root = root
         self.label = str(corpus or "synthetic voices") + "; a sample, at tiny sizes" * quick
         self._given = corpus
-        self._backgrounds: dict[tuple[int, Path], Background] = {}
+        self._backgrounds: dict[int, Background] = {}
         self._runs: dict[str, SystemRun] = {}
 
     def size(self, full: _Value, quick: _Value) -> _Value:
@@ -132,24 +132,21 @@ class Bench:
     def corpus(self) -> Corpus:
         return self._sample if self.quick else self._whole
 
-    def background(self, dimensions: int, listed: Path | None = None) -> Background:
-        """The background's frames, or another list's, from the paper's front end of that size."""
-        key = dimensions, listed or self.corpus.background
-        if key not in self._backgrounds:
+    def background(self, dimensions: int) -> Background:
+        """The background's frames, from the paper's front end of that size."""
+        if dimensions not in self._backgrounds:
             front_ends = {n: load_recipe(s).subsystems[0].frontend for n, s in _FRONT_ENDS.items()}
             sources = {(front_end.static, RATE) for front_end in front_ends.values()}
-            recordings, cache = supervox.read_recordings(key[1]), Cache(self._root / "cache")
+            recordings = supervox.read_recordings(self.corpus.background)
+            cache = Cache(self._root / "cache")
             population = training.read_population(recordings, sources, cache, skip_bad=False)
-            self._backgrounds[key] = population.background(front_ends[dimensions], RATE)
-        return self._backgrounds[key]
-
-    def recordings(self, dimensions: int, listed: Path | None = None) -> list[np.ndarray]:
-        excerpts = self.background(dimensions, listed).excerpts
-        return list(compute.each(lambda excerpt: excerpt.load(), excerpts))
+            self._backgrounds[dimensions] = population.background(front_ends[dimensions], RATE)
+        return self._backgrounds[dimensions]
 
     def frames(self, dimensions: int, count: int) -> np.ndarray:
         """Consecutive frames of the background, which is repeated if it is too short."""
-        return np.resize(np.concatenate(self.recordings(dimensions)), (count, dimensions))
+        loaded = compute.each(lambda excerpt: excerpt.load(), self.background(dimensions).excerpts)
+        return np.resize(np.concatenate(list(loaded)), (count, dimensions))
 
     def ubm(self, gaussians: int, dimensions: int) -> GMM:
         background = self.background(dimensions)

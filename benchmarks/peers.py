@@ -19,6 +19,7 @@ from benchmarks.timing import ONE_THREAD, execute
 _PACKAGES = {
     "kaldi": ("kaldi=*=cpu*", ""),
     "sidekit": (
+        "libblas=*=*openblas "  # as we and Kaldi have; MKL is far slower on AMD processors
         "python=3.11 pip pytorch=*=cpu* torchaudio=*=cpu* numpy=1.23.5 matplotlib-base=3.8 "
         "pandas<2.2 scipy h5py scikit-learn pysoundfile tqdm pyyaml six",
         "--no-deps sidekit==1.4.3.2",

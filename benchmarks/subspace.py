@@ -3,7 +3,7 @@
 The EM step includes the tables, the E step and the M step, and updates no variances. Ours starts
 from statistics in memory; Kaldi's from frames and pruned posteriors in the page cache, and it
 reads and writes its model and sums. Scoring runs from the tests' statistics and enrolled speakers
-to all the scores, with each test's channel estimated once, at the rank of the `jfa` system.
+to all the scores, with each test's channel estimated once; the peers run on one process a core.
 """
 
 from collections.abc import Iterator
@@ -69,7 +69,7 @@ def _em_step(bench: Bench) -> Row:
 
 def _scoring(bench: Bench) -> Iterator[Row]:
     count, gaussians = bench.size((200, 512), (20, 64))
-    ubm, rank = bench.ubm(gaussians, 26), JfaSettings().rank
+    ubm, rank = bench.ubm(gaussians, 26), 25
     statistics, shape = _statistics(ubm, _recordings(bench, 2 * count)), ubm.means.shape
     channel, voices = Subspace.random(shape, rank, 0), Subspace.random(shape, 0, 0)
     factors = Factors(np.ones(1), [channel], voices, np.full(shape, 0.25, np.float32))

@@ -57,7 +57,6 @@ def _single_recordings(bench: Bench) -> Iterator[Row]:
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    yield from _single_recordings(bench)
     for name in built_in():
         done = bench.system(name)
         yield figure(f"`{name}`: train", done.train.seconds, "s", note=_memory(done.train))
@@ -65,3 +64,4 @@ def run(bench: Bench) -> Iterator[Row]:
             yield figure(f"`{name}`: training's memory", done.train.gigabytes, "GB", most=1)
         note = f"{_memory(done.score)}; EER {done.eer:.2%}"
         yield figure(f"`{name}`: score", done.score.seconds, "s", note=note)
+    yield from _single_recordings(bench)
