@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from supervox.corpus.lists import read_recordings as read_recordings
     from supervox.corpus.recording import Recording as Recording
     from supervox.evaluation.metrics import evaluate as evaluate
+    from supervox.experiment.running import run_experiment as run_experiment
     from supervox.gallery import Gallery as Gallery
     from supervox.gmm.mixture import GMM as GMM
     from supervox.model.adaptation import calibrate as calibrate
@@ -34,6 +35,7 @@ _HOMES = {
     "evaluate": "evaluation.metrics",
     "load": "model.storage",
     "read_recordings": "corpus.lists",
+    "run_experiment": "experiment.running",
     "train": "model.training",
     "using": "compute",
 }

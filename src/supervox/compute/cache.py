@@ -47,7 +47,7 @@ class Cache:
             os.utime(path)
             with path.open("rb") as file:
                 return unflatten(_views(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)))
-        except (FileNotFoundError, ValueError):
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
             return None
 
     def write(self, key: str, arrays: Arrays) -> None:

@@ -64,7 +64,7 @@ class Data:
     def key(self) -> str:
         """Changes with any file, label or trial, but not with the order of the background."""
         lists = sorted(self.background, key=lambda r: r.id), self.plan.recordings
-        files = [[(recording, store._key(recording)) for recording in each] for each in lists]
+        files = [[(recording, store.version(recording)) for recording in each] for each in lists]
         trials = self.trials.drop("line").cast(pl.String)
         choices = self.plan.models, self.skip_bad, self.allow_overlap
         return digest(files, trials.columns, trials.hash_rows().to_numpy(), choices)

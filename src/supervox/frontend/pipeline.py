@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -11,13 +11,14 @@ from supervox.compute.arrays import digest
 from supervox.corpus.audio import Audio
 from supervox.errors import SupervoxError
 from supervox.frontend import tracks
-from supervox.frontend.activity import SHIFT, WINDOW, find_speech
+from supervox.frontend.activity import SHIFT, WINDOW, Activity, find_speech
 from supervox.frontend.cepstra import cepstra, framing
 from supervox.frontend.settings import Cepstra, FrontEnd
 
 FRAMES = "frames"  # in place of a bandwidth, for ready-made frames
 BANDWIDTHS = ("narrow", "wide", "unclear", FRAMES)
 _FEWEST_FRAMES = 5
+_CHUNK_SECONDS = 300
 _SKETCH_BITS, _SKETCH_ROWS = 128, 2048
 
 Source = tuple[Cepstra, int]  # settings and the rate at which they are applied
@@ -47,24 +48,40 @@ class Analysis:
 def analyse(audio: Audio, wanted: Wanted) -> Analysis:
     """Find the speech once and resample once a rate, however many front ends there are."""
     activity = find_speech(audio.samples, audio.rate, name=audio.name)
-    sources, statics = wanted.get(activity.bandwidth, ()), {}
-    for rate in {rate for _, rate in sources}:
-        samples = audio.at(rate)
-        for settings in {settings for settings, its_rate in sources if its_rate == rate}:
-            frames = cepstra(samples, rate, settings)
-            if settings.rasta:
-                frames = tracks.rasta(frames)
-            if settings.detect_speech:
-                spoken = activity.speech(settings.speech_range_db, settings.speech_margin_db)
-                length, shift = framing(settings, rate)
-                centres = (np.arange(len(frames)) * shift + length / 2) / rate
-                steps = np.rint((centres - WINDOW / 2) / SHIFT).astype(np.intp)
-                frames = frames[spoken.take(steps, mode="clip")]
-            if len(frames) < _FEWEST_FRAMES:
-                raise SupervoxError(f"{audio.name}: too little speech: {len(frames)} frames")
-            statics[settings, rate] = frames
+    parts: dict[Source, list[np.ndarray]] = {s: [] for s in wanted.get(activity.bandwidth, ())}
+    chunks = max(1, round(audio.seconds / _CHUNK_SECONDS))
+    # Hours of cepstra, beside the samples, fit in memory only at half precision.
+    precision = np.float32 if chunks <= 3 else np.float16
+    for index in range(chunks):
+        start, stop = index * _CHUNK_SECONDS, (index + 1) * _CHUNK_SECONDS
+        rows = slice(start * audio.rate, stop * audio.rate if index + 1 < chunks else None)
+        chunk = replace(audio, samples=audio.samples[rows])
+        heard = replace(activity, levels=activity.levels[round(start / SHIFT) :])
+        resampled = {rate: chunk.at(rate) for rate in {rate for _, rate in parts}}
+        for (settings, rate), own in parts.items():
+            own.append(
+                _statics(resampled[rate], rate, settings, heard).astype(precision, copy=False)
+            )
+    statics = {source: np.concatenate(parts.pop(source)) for source in list(parts)}
+    for frames in statics.values():
+        if len(frames) < _FEWEST_FRAMES:
+            raise SupervoxError(f"{audio.name}: too little speech: {len(frames)} frames")
     speech = Speech(activity.seconds, activity.bandwidth, _sketch(audio), audio.flaws)
     return Analysis(audio.name, speech, statics, activity.segments)
+
+
+def _statics(samples: np.ndarray, rate: int, settings: Cepstra, activity: Activity) -> np.ndarray:
+    frames = cepstra(samples, rate, settings)
+    spoken = np.ones(len(frames), bool)
+    if settings.detect_speech:
+        length, shift = framing(settings, rate)
+        centres = (np.arange(len(frames)) * shift + length / 2) / rate
+        steps = np.rint((centres - WINDOW / 2) / SHIFT).astype(np.intp)
+        verdicts = activity.speech(settings.speech_range_db, settings.speech_margin_db)
+        spoken = verdicts.take(steps, mode="clip")
+    if settings.rasta and spoken.any():
+        frames = tracks.settled_rasta(frames, frames[spoken].mean(axis=0), settings.rasta_pole)
+    return tracks.with_deltas(frames, settings.early_deltas)[spoken]
 
 
 def _sketch(audio: Audio) -> bytes:
@@ -103,6 +120,7 @@ def from_frames(frames: np.ndarray, name: str, wanted: Wanted) -> Analysis:
 
 def finish(statics: np.ndarray, settings: FrontEnd) -> np.ndarray:
     """Normalise a stretch of static cepstra, then append their derivatives."""
+    statics = statics.astype(np.float32, copy=False)
     if settings.normalise == "warp":
         statics = tracks.warp(statics, settings.warp_frames)
     elif settings.normalise != "none":

@@ -6,6 +6,8 @@ from msgspec import Meta
 
 from supervox.settings import NonNegative, Positive, Settings
 
+_Order = Literal[0, 1, 2]
+
 
 class Cepstra(Settings, frozen=True):
     """From samples to the static cepstra of the speech frames: the part that is cached."""
@@ -22,6 +24,8 @@ class Cepstra(Settings, frozen=True):
     zeroth: Literal["none", "c0", "energy"] = "none"
     lifter: NonNegative = 0.0
     rasta: bool = False
+    rasta_pole: Annotated[float, Meta(ge=0, lt=1)] = 0.94
+    early_deltas: _Order = 0  # derivatives taken here, while the pauses are still in
     detect_speech: bool = True
     speech_range_db: Positive = 30.0
     speech_margin_db: Annotated[float, Meta(ge=-100, le=100)] = 3.0
@@ -36,7 +40,12 @@ class FrontEnd(Cepstra, frozen=True):
 
     normalise: Literal["none", "mean", "mean-variance", "warp"] = "mean-variance"
     warp_frames: Annotated[int, Meta(ge=3, le=10001)] = 301
-    deltas: Literal[0, 1, 2] = 1
+    deltas: _Order = 1  # derivatives of the normalised speech frames
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.early_deltas and self.deltas:
+            raise ValueError("set one of early_deltas and deltas to 0")
 
     @property
     def static(self) -> Cepstra:

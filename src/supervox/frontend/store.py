@@ -49,22 +49,26 @@ def analyse_recording(recording: Recording, wanted: Wanted) -> Analysis:
     return analyse(audio, wanted)
 
 
-def _key(recording: Recording) -> str:
-    """The change time shows an edit even when the size and modification time were kept."""
+def version(recording: Recording) -> str:
+    """Names the recording as it is now. The change time shows even an edit that hides itself."""
     try:
         status = recording.path.stat()
     except (OSError, ValueError):
         return ""
-    version = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
     path = recording.path.resolve()
-    return digest(path, version, recording.channel, recording.intervals, recording.frames)
+    member = recording.frames and (recording.frames, recording.id)  # an id can choose in an .npz
+    return digest(path, stamp, recording.channel, recording.intervals, member)
 
 
 def _cached(recording: Recording, key: str, wanted: Wanted, cache: Cache) -> Features | None:
     entry = cache.read(key) if key else None
     if entry is None:
         return None
-    speech = msgspec.msgpack.decode(entry["speech"].tobytes(), type=Speech)
+    try:
+        speech = msgspec.msgpack.decode(entry["speech"].tobytes(), type=Speech)
+    except (msgspec.DecodeError, KeyError):  # a crash of the machine left it unwritten
+        return None
     features = Features(recording, speech, key, cache)
     sources = wanted.get(speech.bandwidth, ())
     return features if all(cache.read(features.source_key(s)) for s in sources) else None
@@ -78,6 +82,11 @@ def _extract(
         try:
             analysis = analyse_recording(recording, wanted)
         except SupervoxError as error:
+            if key and not recording.path.exists():  # or --skip-bad would drop a worker's share
+                raise SupervoxError(
+                    f"{recording.path}: was there when the job began, but a worker cannot see it; "
+                    "a cluster's workers need the recordings at the same paths"
+                ) from error
             results.append(str(error))
             continue
         features = Features(recording, analysis.speech, key, cache)
@@ -94,7 +103,7 @@ def extract(
     recordings: Sequence[Recording], wanted: Wanted, cache: Cache
 ) -> tuple[list[Features | None], dict[str, str]]:
     """Each recording's features, or None; and for those without, the cause by id."""
-    keys = [_key(recording) for recording in recordings]
+    keys = [version(recording) for recording in recordings]
     features = [_cached(r, key, wanted, cache) for r, key in zip(recordings, keys, strict=True)]
     missing = [index for index, found in enumerate(features) if found is None]
     batches = compute.each(

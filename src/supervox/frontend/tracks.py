@@ -7,15 +7,21 @@ import numpy as np
 
 from supervox.compute.simd import LANES, add, below, kernel, load, padded, splat, store
 
-_RASTA_POLE = 0.94
 
-
-def rasta(frames: np.ndarray) -> np.ndarray:
+def rasta(frames: np.ndarray, pole: float = 0.94) -> np.ndarray:
     """The first four frames only fill the numerator's memory, and give zero."""
     filtered = np.zeros_like(frames)
     filtered[4:] = 0.2 * (frames[4:] - frames[:-4]) + 0.1 * (frames[3:-1] - frames[1:-3])
-    _leak(filtered, np.float32(_RASTA_POLE))
+    _leak(filtered, np.float32(pole))
     return filtered
+
+
+def settled_rasta(frames: np.ndarray, level: np.ndarray, pole: float) -> np.ndarray:
+    """RASTA that starts at rest on `level`, with its delay of two frames taken out.
+
+    Started on a recording's opening silence, it would distort the first second of speech.
+    """
+    return rasta(np.vstack([*[level] * 4, frames, frames[-1], frames[-1]]), pole)[6:]
 
 
 @kernel
@@ -27,6 +33,8 @@ def _leak(frames: np.ndarray, pole: np.float32) -> None:
 
 def with_deltas(frames: np.ndarray, order: int) -> np.ndarray:
     """Append derivatives up to `order`, repeating the edge frames."""
+    if not (order and len(frames)):
+        return frames
     count, reach = len(frames), 2 * order
     slope = frames[np.clip(np.arange(-reach, count + reach), 0, count - 1)]
     columns = [frames]
@@ -67,7 +75,13 @@ def _count_smaller(frames: np.ndarray, window: int, ranks: np.ndarray) -> None:
     for t in range(count):
         first = min(max(t - window // 2, 0), count - window)
         for column in range(0, width, LANES):
-            value, smaller = load(frames, t * width + column), splat(0.0)
-            for other in range(first, first + window):
-                smaller = add(smaller, below(load(frames, other * width + column), value))
-            store(ranks, t * width + column, smaller)
+            # Two sums, so that each addition need not wait for the last.
+            value, even, odd = load(frames, t * width + column), splat(0.0), splat(0.0)
+            at, stop = first * width + column, (first + window) * width + column
+            while at + width < stop:
+                even = add(even, below(load(frames, at), value))
+                odd = add(odd, below(load(frames, at + width), value))
+                at += 2 * width
+            if at < stop:
+                even = add(even, below(load(frames, at), value))
+            store(ranks, t * width + column, add(even, odd))

@@ -103,10 +103,13 @@ class GMM:
 
     def expand(self, frames: np.ndarray) -> np.ndarray:
         """z = [1, x, x²] of the standardised frames, padded with zeros to whole vectors."""
+        frames, (centre, gain) = self._checked(frames), self.standard
+        if frames.dtype != np.float32:  # rounding before centring would lose digits
+            frames, centre = frames - centre.astype(np.float64), np.zeros_like(centre)
         # Numba would compile a second time for a read-only array.
-        frames = np.require(self._checked(frames), np.float32, ["C", "W"])
+        frames = np.require(frames, np.float32, ["C", "W"])
         expanded = np.zeros((len(frames), padded(2 * self.dimensions + 1)), np.float32)
-        kernels.expand(frames, *self.standard, expanded)
+        kernels.expand(frames, centre, gain, expanded)
         if not expanded.max(initial=0) < 1e20:
             raise SupervoxError("frames must be finite numbers on the scale of the model's")
         return expanded

@@ -37,7 +37,7 @@ def select(ubm: GMM, frames: np.ndarray, keep: int) -> Iterator[Selection]:
             else:
                 chosen[rows], values[rows] = np.arange(keep), scores[:, :keep]
         values -= values[:, :1].copy() if keep < ubm.size else values.max(axis=1, keepdims=True)
-        values -= np.log(np.exp(values) @ np.ones((keep, 1), np.float32))
+        values -= np.log(np.einsum("tk->t", np.exp(values)))[:, None]
         yield Selection(expanded, chosen, values)
 
 

@@ -20,7 +20,7 @@ _SHARD_EXCERPTS = 128
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
-    """A recording's frames, or a stretch of them."""
+    """A recording's frames, to be loaded where they are needed."""
 
     key: str  # names the frames' content
     load: Callable[[], np.ndarray]
@@ -113,7 +113,7 @@ class Background:
         return compute.Stored(key, partial(self.cache.remember, key, partial(make, how, excerpts)))
 
     def quotas(self, rows: np.ndarray, most: int) -> np.ndarray:
-        """Frames to take from each row, so that `most` (all for 0) are shared among the speakers."""
+        """Frames to take from each row, so that the speakers share `most` (all for 0) evenly."""
         lengths = np.array([self.excerpts[row].frames for row in rows])
         if not most or lengths.sum() <= most:
             return lengths

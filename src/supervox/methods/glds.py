@@ -101,7 +101,10 @@ class Glds(FixedExpansionSvm):
         return {"gains": gains, **self.stored(means["monomials"] * gains)}
 
     def vectors(self, summaries: Arrays) -> np.ndarray:
-        return summaries["monomials"] * self.parameters["gains"]
+        vectors = summaries["monomials"] * self.parameters["gains"]
+        if not np.abs(vectors).max() < 1e12:
+            raise SupervoxError("frames must be finite numbers on the scale of the model's")
+        return vectors
 
 
 METHOD = Glds

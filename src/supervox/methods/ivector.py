@@ -51,7 +51,7 @@ class Ivector(Method):
             return subspace.maximise(sums, offset=False, ridge=settings.ridge).arrays
 
         extractor = background.cache.iterate(
-            f"ivector {settings.rank} {settings.iterations} {settings.ridge} {seed} {background.key}",
+            f"ivector {settings.rank, settings.iterations, settings.ridge, seed} {background.key}",
             lambda: subspace.Subspace.random(self.ubm.means.shape, settings.rank, seed).arrays,
             update,
             range(settings.iterations),

@@ -18,7 +18,7 @@ def _by_speaker(vectors: np.ndarray, speakers: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _shrunk(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
-    sphere = np.eye(len(covariance)) * max(np.trace(covariance) / len(covariance), 1e-12)
+    sphere = np.eye(len(covariance)) * max(np.trace(covariance) / len(covariance), 1e-6)
     return (1 - shrinkage) * covariance + shrinkage * sphere
 
 

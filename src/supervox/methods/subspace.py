@@ -94,12 +94,8 @@ class Subspace:
     def table(self) -> np.ndarray:
         """U_cᵀ Σ_c⁻¹ U_c, packed (C, ·)"""
         table = np.empty((len(self.loadings), len(_triangle(self.rank + 1)[0])), np.float32)
-
-        def fill(rows: slice, projector: np.ndarray = self.projector) -> None:
-            table[rows] = _pack(projector[rows].transpose(0, 2, 1) @ self.loadings[rows])
-
-        with compute.here():
-            list(compute.each(fill, _runs(len(table))))
+        for rows in _runs(len(table)):
+            table[rows] = _pack(self.projector[rows].transpose(0, 2, 1) @ self.loadings[rows])
         return table
 
     def posterior(self, statistics: Arrays) -> Posterior:

@@ -13,9 +13,9 @@ _NAP_RECORDINGS = 2000
 
 
 class SupervectorSettings(SvmSettings, frozen=True):
-    relevance: Positive = 16.0
-    nap_rank: Count = 40
-    unit_length: bool = False  # so that short and long recordings give comparable vectors
+    relevance: Positive = 8.0
+    nap_rank: Count = 20
+    unit_length: bool = True  # so that short and long recordings give comparable vectors
 
 
 def nuisance_directions(vectors: np.ndarray, speakers: np.ndarray, rank: int) -> np.ndarray:

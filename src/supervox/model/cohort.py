@@ -6,13 +6,15 @@ from functools import cached_property, partial
 import numpy as np
 
 from supervox.compute import quantised
-from supervox.compute.arrays import Arrays, join, nest, part, size, take
+from supervox.compute.arrays import Arrays, join, nest, part, ragged, size, take
 from supervox.errors import SupervoxError
 from supervox.methods.background import Background
 from supervox.methods.base import Method
 from supervox.scoring.normalisation import Normalisation, z_norm
 
 FEWEST_SPEAKERS = 3
+# Only these arrays enter scores through long dot products, and so can bear quantising.
+_SUPERVECTORS = ("/offset", "/vector", "/first")
 
 
 def enrol_each(method: Method, summaries: Arrays) -> Arrays:
@@ -41,6 +43,11 @@ class Cohort:
             return cls(settings, method, {})
         rows = background.sample(settings.cohort, seed)
         members = {"speakers": background.speakers[rows]}
+        if not filler and len(np.unique(members["speakers"])) < FEWEST_SPEAKERS:
+            raise SupervoxError(
+                f"a cohort needs at least {FEWEST_SPEAKERS} speakers; add some, "
+                "or set normalisation.kind=none"
+            )
         if settings.by_test or method.symmetric:
             enrolling = replace(background, summariser=method.summariser())
             members |= nest(
@@ -49,19 +56,19 @@ class Cohort:
         if settings.by_speaker and not method.symmetric:
             testing = replace(background, summariser=method.summariser(test=True))
             members |= nest({"tests": join(list(testing.map(method.prepare, rows)))})
+        # Frames in their order would give away the words, and no score depends on it.
+        random = np.random.default_rng(seed)
+        for name, array in members.items():
+            if array.dtype == object:
+                members[name] = ragged([random.permutation(frames) for frames in array])
         if filler and len(rows) < settings.cohort:
             old = {name: filler._members[name] for name in members}
             old["speakers"] = old["speakers"] - old["speakers"].max() - 1  # apart from the new
-            chosen = np.random.default_rng(seed).permutation(size(old))[
-                : settings.cohort - len(rows)
-            ]
+            chosen = random.permutation(size(old))[: settings.cohort - len(rows)]
             members = join([members, take(old, np.sort(chosen))])
-        if len(np.unique(members["speakers"])) < FEWEST_SPEAKERS:
-            raise SupervoxError(
-                f"a cohort needs at least {FEWEST_SPEAKERS} speakers; add some, "
-                "or set normalisation.kind=none"
-            )
-        cohort = cls(settings, method, quantised.pack(members, settings.bits))
+        supervectors = {n: a for n, a in members.items() if n.endswith(_SUPERVECTORS)}
+        kept = {name: array for name, array in members.items() if name not in supervectors}
+        cohort = cls(settings, method, kept | quantised.pack(supervectors, settings.bits))
         if settings.kind != "zt":
             return cohort
         scores = method.score(cohort._templates, cohort._tests)

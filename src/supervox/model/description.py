@@ -67,7 +67,7 @@ def as_text(facts: dict[str, Any]) -> str:
         for each in ensemble["calibrations"]:
             low, high = each["llr_bounds"]
             lines.append(
-                f"  {' against '.join(each['bandwidths'])}: log ratios from {low:.1f} to {high:.1f}, "
+                f"  {' against '.join(each['bandwidths'])}: ratios from {low:.1f} to {high:.1f}, "
                 f"at least {max(each['shortest_seconds']):g} s of speech, "
                 f"false-accept rates down to {each['least_false_accept_rate']:.2g}"
             )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from supervox.compute.arrays import Arrays, nest, part
+from supervox.errors import SupervoxError
 from supervox.frontend.pipeline import Source
 from supervox.model.subsystem import Subsystem
 from supervox.scoring.calibration import Calibration
@@ -50,6 +51,8 @@ class Ensemble:
         self, scores: np.ndarray, condition: Condition, enrolment: np.ndarray, test: np.ndarray
     ) -> np.ndarray:
         """Log-likelihood ratios, given the seconds of speech; uncalibrated, the mean score."""
+        if not np.isfinite(scores).all():
+            raise SupervoxError("a score is not finite: the frames are unlike the model's own")
         if not self.calibrations:
             return scores.mean(axis=-1)
         return self.calibrations[condition].ratios(scores, enrolment, test)

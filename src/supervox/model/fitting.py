@@ -21,35 +21,34 @@ from supervox.model.subsystem import GENDERS, Subsystem
 class Trainer:
     recipe: SubsystemRecipe  # with the sizes that the data supports
     ubms: dict[str | None, GMM | None]  # by gender
-    whole: Background
-    pieces: Background
+    background: Background
     seed: int
 
     @classmethod
     def start(
         cls, recipe: SubsystemRecipe, population: Population, rate: int, seed: int
     ) -> "Trainer":
-        whole = population.background(recipe.frontend, rate)
-        pieces = population.background(recipe.frontend, rate, recipe.training.pieces)
+        background = population.background(recipe.frontend, rate)
         uses_ubm = recipe.method_class.uses_ubm
         by_gender = uses_ubm and recipe.ubm.by_gender and _has_both_genders(population)
         settings = msgspec.structs.replace(recipe.ubm, by_gender=by_gender)
         ubms: dict[str | None, GMM | None] = {None: None}
         if uses_ubm:
             samples = {
-                gender: replace(whole, gender=gender).frame_shards(settings.max_frames, seed)
+                gender: replace(background, gender=gender).frame_shards(settings.max_frames, seed)
                 for gender in (GENDERS if by_gender else [None])
             }
             settings = _supported(settings, min(frames for _, frames in samples.values()))
             ubms = {
-                key: train_ubm(*sample, settings, whole.cache) for key, sample in samples.items()
+                key: train_ubm(*sample, settings, background.cache)
+                for key, sample in samples.items()
             }
-        return cls(msgspec.structs.replace(recipe, ubm=settings), ubms, whole, pieces, seed)
+        return cls(msgspec.structs.replace(recipe, ubm=settings), ubms, background, seed)
 
     def fit(self, without: frozenset[int] = frozenset()) -> Subsystem:
         kind, settings, branches = self.recipe.method_class, self.recipe.method_settings, []
         for gender, ubm in self.ubms.items():
-            impostors, unseen = replace(self.whole, gender=gender, without=without), without
+            impostors, unseen = replace(self.background, gender=gender, without=without), without
             if kind.uses_negatives and self.recipe.normalisation.kind != "none":
                 # A third of the speakers form the cohort, and the others are the negatives.
                 speakers = np.unique(impostors.speakers[impostors.rows])
@@ -59,11 +58,11 @@ class Trainer:
                 unseen = without | set(speakers[:cut])
             blank = kind(settings, ubm, {})
             data = replace(
-                self.pieces, gender=gender, without=unseen, summariser=blank.summariser()
+                self.background, gender=gender, without=unseen, summariser=blank.summariser()
             )
             method = kind(settings, ubm, blank.train(data, self.seed))
             branches.append(Cohort.build(self.recipe.normalisation, method, impostors, self.seed))
-        return Subsystem(self.recipe, self.whole.excerpts[0].load().shape[1], branches)
+        return Subsystem(self.recipe, self.background.excerpts[0].load().shape[1], branches)
 
 
 def _has_both_genders(population: Population) -> bool:

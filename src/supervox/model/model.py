@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 
 from supervox import compute
-from supervox.compute.arrays import digest, join, nest, part
+from supervox.compute.arrays import digest, flatten, join, nest, part
 from supervox.corpus.audio import AudioSource, read_audio
 from supervox.corpus.recording import Intervals, Recording
 from supervox.errors import SupervoxError, SupervoxWarning
@@ -21,7 +21,7 @@ from supervox.frontend import pipeline
 from supervox.frontend.pipeline import BANDWIDTHS, FRAMES, Analysis, Speech, Wanted
 from supervox.model.ensemble import Condition, Ensemble
 from supervox.model.recipe import Recipe
-from supervox.model.speakers import Speakers, Summary, common_bandwidth
+from supervox.model.speakers import Speakers, Summary, common_bandwidth, distinct
 from supervox.scoring.costs import Costs
 from supervox.scoring.decision import Policy, Result
 
@@ -51,7 +51,7 @@ class Model:
 
     @property
     def calibrated(self) -> bool:
-        return bool(self.ensembles[0].calibrations)
+        return any(ensemble.calibrations for ensemble in self.ensembles)
 
     @property
     def citation(self) -> str:
@@ -112,7 +112,7 @@ class Model:
         return sorted({route[0] for route in routes if route})
 
     def enrolling(self, bandwidth: str) -> list[int]:
-        """The ensembles that may be asked about a speaker, who may also gain narrow recordings."""
+        """The ensembles that may be asked about a speaker, who may gain narrow recordings."""
         return self._routes({bandwidth, common_bandwidth([bandwidth, "narrow"])}, BANDWIDTHS)
 
     def wanted(self, *, against: Iterable[str] | None = None) -> Wanted:
@@ -216,11 +216,10 @@ class Model:
         """One speaker, from one recording or several. `reading` is passed to `analyse`."""
         if gender not in (None, "f", "m"):
             raise SupervoxError(f"gender is 'f', 'm' or None, not {gender!r}")
-        summaries: list[Summary] = []
-        for source in _several(sources):
-            summary = source if isinstance(source, Summary) else self.summarise(source, **reading)
-            if not any(summary.repeats(other) for other in summaries):
-                summaries.append(summary)
+        summaries = distinct(
+            source if isinstance(source, Summary) else self.summarise(source, **reading)
+            for source in several(sources)
+        )
         if not summaries:
             raise SupervoxError("enrolment needs at least one recording")
         bandwidth = common_bandwidth(summary.speech.bandwidth for summary in summaries)
@@ -237,7 +236,13 @@ class Model:
     def edition(self) -> str:
         """Tells this model's templates from those of another, or of a recalibrated copy."""
         calibrations = [ensemble.calibrations for ensemble in self.ensembles]
-        return digest(self.lineage, self.recipe, calibrations, self.sketches)[:32]
+        # Any change to a trained part moves nearly all its values, so a sample of each will do.
+        samples = [
+            {name: a.ravel()[:: a.size // 64 + 1] for name, a in flatten(subsystem.arrays).items()}
+            for ensemble in self.ensembles
+            for subsystem in ensemble.subsystems
+        ]
+        return digest(self.lineage, self.recipe, calibrations, *samples)[:32]
 
     def scores(self, speakers: Speakers, source: Input, **reading: Any) -> np.ndarray:
         """One recording against each of `speakers`: log-likelihood ratios, or raw scores."""
@@ -292,7 +297,9 @@ class Model:
         self, first: Input, second: Input, *, policy: Policy = _DEFAULT_POLICY, **reading: Any
     ) -> Result:
         """Are two recordings of the same speaker? The first is enrolled and the second tested."""
-        enrolment, test = self.analyse(first, **reading), self.analyse(second, **reading)
+        enrolment = self.analyse(first, **reading)
+        against = self.wanted(against=[enrolment.speech.bandwidth])
+        test = self.analyse(second, wanted=against, **reading)
         needed = self._routes([enrolment.speech.bandwidth], [test.speech.bandwidth])
         return self.verify(self.enroll(self._summarise(enrolment, needed)), test, policy=policy)
 
@@ -303,7 +310,8 @@ class Model:
         return score_trials(self, recordings, trials, **options)
 
 
-def _several(sources: Any) -> Iterable[Any]:
+def several(sources: Any) -> Iterable[Any]:
+    """One source or many, as many. A (samples, rate) pair is one."""
     one = isinstance(sources, str | bytes | bytearray | np.ndarray) or hasattr(sources, "read")
     pair = isinstance(sources, tuple) and len(sources) == 2 and np.isscalar(sources[1])
     pair = pair and not isinstance(sources[1], str | bytes)

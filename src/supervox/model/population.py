@@ -12,8 +12,8 @@ from supervox.frontend.store import Features
 from supervox.methods.background import Background, Excerpt
 
 
-def _frames(features: Features, source: Source, frontend: FrontEnd, rows: slice) -> np.ndarray:
-    return finish(features.statics(source)[rows], frontend)
+def _frames(features: Features, source: Source, frontend: FrontEnd) -> np.ndarray:
+    return finish(features.statics(source), frontend)
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,10 @@ class Population:
 
     @cached_property
     def speakers(self) -> np.ndarray:
-        """A number for each recording's speaker; an unlabelled recording is a speaker of its own."""
+        """A number for each recording's speaker; one without a label is its own speaker."""
         names = [
-            (f.recording.speaker or "", "" if f.recording.speaker else f.key) for f in self.features
+            (f.recording.speaker or "", "" if f.recording.speaker else f.recording.id)
+            for f in self.features
         ]
         numbers = {name: number for number, name in enumerate(sorted(set(names)))}
         return np.array([numbers[name] for name in names])
@@ -46,28 +47,17 @@ class Population:
         whose = f" of {speakers} speakers" if speakers else ""
         return f"{len(self.features):,} recordings{whose}, {amount} of speech"
 
-    def background(
-        self, frontend: FrontEnd, rate: int, pieces: Sequence[float] = (0,)
-    ) -> Background:
-        """Every recording once for each of `pieces`: cut to about that many seconds, or whole."""
-        source, excerpts = (frontend.static, rate), []
-        for row in np.argsort(self.speakers, kind="stable"):
-            features, speaker = self.features[row], int(self.speakers[row])
-            frames = len(features.statics(source))
-            for count in sorted(
-                {max(1, round(features.speech.seconds / p)) if p else 1 for p in pieces}
-            ):
-                count = min(count, frames)
-                for start, stop in (
-                    (frames * i // count, frames * (i + 1) // count) for i in range(count)
-                ):
-                    excerpts.append(
-                        Excerpt(
-                            f"{features.key} {frontend} {rate} {start} {stop}",
-                            partial(_frames, features, source, frontend, slice(start, stop)),
-                            stop - start,
-                            speaker,
-                            self.genders.get(speaker),
-                        )
-                    )
+    def background(self, frontend: FrontEnd, rate: int) -> Background:
+        source = frontend.static, rate
+        excerpts = [
+            Excerpt(
+                f"{features.key} {frontend} {rate}",
+                partial(_frames, features, source, frontend),
+                len(features.statics(source)),
+                speaker,
+                self.genders.get(speaker),
+            )
+            for features, speaker in zip(self.features, self.speakers.tolist(), strict=True)
+        ]
+        excerpts.sort(key=lambda excerpt: excerpt.speaker)
         return Background(excerpts, self.features[0].cache)

@@ -12,27 +12,22 @@ import msgspec
 
 from supervox import methods
 from supervox.errors import SupervoxError
-from supervox.frontend.settings import FrontEnd
+from supervox.frontend.settings import READY_MADE, FrontEnd
 from supervox.gmm.em import UbmSettings
 from supervox.scoring.calibration import CalibrationSettings
 from supervox.scoring.normalisation import Normalisation
-from supervox.settings import Count, NonNegative, Settings
+from supervox.settings import Count, Settings
 
 _BUILT_IN = Path(__file__).parent.parent / "systems"
 Table = dict[str, Any]
-
-
-class Training(Settings, frozen=True):
-    # The background is used once for each entry, cut to this many seconds of speech; 0 is whole.
-    pieces: Annotated[tuple[NonNegative, ...], msgspec.Meta(min_length=1)] = (0.0,)
 
 
 class SubsystemRecipe(Settings, frozen=True):
     method: Table  # "name", and that method's own settings
     frontend: FrontEnd = FrontEnd()
     ubm: UbmSettings = UbmSettings()
-    training: Training = Training()
     normalisation: Normalisation = Normalisation()
+    only_at: Literal[0, 8000, 16000] = 0  # left out of a model at the other rate
 
     @property
     def method_class(self) -> Any:
@@ -52,6 +47,15 @@ class Recipe(Settings, frozen=True):
     seed: Count = 0
     calibration: CalibrationSettings = CalibrationSettings()
 
+    def at(self, rate: int) -> "Recipe":
+        """With only the subsystems of this rate; 0 is for ready-made frames, used as they are."""
+        kept = [each for each in self.subsystems if each.only_at in (0, rate or 16000)]
+        if not kept:
+            raise SupervoxError(f"{self.name}: no subsystem is for audio at {rate or 16000} Hz")
+        if not rate:
+            kept = [msgspec.structs.replace(each, frontend=READY_MADE) for each in kept]
+        return msgspec.structs.replace(self, subsystems=tuple(kept))
+
     def to_toml(self) -> str:
         """Every setting spelled out; the text is a recipe that `load_recipe` reads."""
         import tomli_w
@@ -59,7 +63,7 @@ class Recipe(Settings, frozen=True):
         return tomli_w.dumps(msgspec.to_builtins(self))
 
 
-_SECTIONS = SubsystemRecipe.__struct_fields__
+_SECTIONS = ("method", "frontend", "ubm", "normalisation")
 
 
 def built_in() -> list[str]:
@@ -83,7 +87,8 @@ def load_recipe(
             full = _converted(own, methods.find(name).Settings, "method")
             subsystem["method"] = {"name": name, **msgspec.to_builtins(full)}
             _converted(subsystem, SubsystemRecipe)
-        _check_names({key: table[key] for key in table.keys() - {"subsystems"}}, _own_keys())
+        own = {key: table[key] for key in table.keys() - {"subsystems"}}
+        _check_names(own, _own_keys() + _subsystem_keys(next(iter(table["subsystems"]), {})))
         return _converted(table, Recipe)
     except SupervoxError as error:
         raise SupervoxError(f"{source}: {error}") from error
@@ -161,7 +166,7 @@ def _subsystem_keys(subsystem: Table) -> list[str]:
         raise SupervoxError(f"method.name cannot be {name!r}{suggest(str(name), methods.NAMES)}")
     kinds = {field.name: field.type for field in msgspec.structs.fields(SubsystemRecipe)}
     kinds["method"] = methods.find(name).Settings
-    return ["method.name", *(key for section in kinds for key in _keys(section, kinds[section]))]
+    return ["only_at", "method.name", *(key for s in _SECTIONS for key in _keys(s, kinds[s]))]
 
 
 def _change(table: Table, key: str, value: Any) -> None:

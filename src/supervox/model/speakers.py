@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,28 @@ def common_bandwidth(bandwidths: Iterable[str]) -> str:
     return next(name for name in (FRAMES, "narrow", "unclear", "wide") if name in found)
 
 
+class _Heard(Protocol):
+    @property
+    def speech(self) -> Speech: ...
+
+
+_Recording = TypeVar("_Recording", bound=_Heard)
+
+
+def _repeats(speech: Speech, others: Sequence[_Heard]) -> bool:
+    sketches = np.frombuffer(b"".join(other.speech.sketch for other in others), np.uint8)
+    return bool(same_sound(speech.sketch, sketches.reshape(-1, len(speech.sketch))).any())
+
+
+def distinct(recordings: Iterable[_Recording]) -> list[_Recording]:
+    """Without repeats: the same sound twice is no more evidence than once."""
+    kept: list[_Recording] = []
+    for recording in recordings:
+        if not _repeats(recording.speech, kept):
+            kept.append(recording)
+    return kept
+
+
 @dataclass(frozen=True, eq=False)
 class Summary:
     """One recording's statistics. They hold for every model of the same `lineage`."""
@@ -23,8 +46,7 @@ class Summary:
     arrays: Arrays
 
     def repeats(self, other: "Summary") -> bool:
-        sketch = np.frombuffer(other.speech.sketch, np.uint8)[None]
-        return bool(same_sound(self.speech.sketch, sketch)[0])
+        return _repeats(self.speech, [other])
 
 
 @dataclass(frozen=True, eq=False)

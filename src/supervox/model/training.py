@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-
 from supervox import __version__, compute
 from supervox.compute import cache
 from supervox.corpus.lists import ListSource, read_recordings
@@ -17,7 +15,6 @@ from supervox.errors import SupervoxError, SupervoxWarning
 from supervox.frontend import store
 from supervox.frontend.cepstra import design
 from supervox.frontend.pipeline import BANDWIDTHS, Source
-from supervox.frontend.settings import READY_MADE
 from supervox.model import folds
 from supervox.model.ensemble import Ensemble
 from supervox.model.fitting import Trainer
@@ -47,11 +44,6 @@ def train(
     listed = read_recordings(recordings, channel=channel)
     with compute.using(jobs=jobs, cluster=cluster), cache.job() as folder:
         rate = choose_rate(recipe, listed, folder)
-        if not rate:
-            subsystems = [
-                msgspec.structs.replace(s, frontend=READY_MADE) for s in recipe.subsystems
-            ]
-            recipe = msgspec.structs.replace(recipe, subsystems=tuple(subsystems))
         population = read_population(listed, sources(recipe, rate), folder, skip_bad)
         try:
             return _train(recipe, population, rate)
@@ -60,7 +52,7 @@ def train(
 
 
 def sources(recipe: Recipe, rate: int) -> set[Source]:
-    return {((s.frontend if rate else READY_MADE).static, rate) for s in recipe.subsystems}
+    return {(subsystem.frontend.static, rate) for subsystem in recipe.at(rate).subsystems}
 
 
 def choose_rate(recipe: Recipe, recordings: Sequence[Recording], folder: cache.Cache) -> int:
@@ -101,7 +93,9 @@ def read_population(
 
 
 def _train(recipe: Recipe, population: Population, rate: int) -> Model:
-    trainers = [Trainer.start(each, population, rate, recipe.seed) for each in recipe.subsystems]
+    # UBMs that cut the space differently make different errors, so each gets a seed of its own.
+    seeded = enumerate(recipe.at(rate).subsystems, recipe.seed)
+    trainers = [Trainer.start(each, population, rate, seed) for seed, each in seeded]
     ensemble = Ensemble(rate, [trainer.fit() for trainer in trainers])
     calibration = "not calibrated: none was asked for"
     if recipe.calibration.enabled:

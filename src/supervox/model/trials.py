@@ -22,7 +22,7 @@ from supervox.frontend.pipeline import BANDWIDTHS, Speech
 from supervox.frontend.store import Features
 from supervox.model.ensemble import Condition, Ensemble
 from supervox.model.model import Model
-from supervox.model.speakers import common_bandwidth
+from supervox.model.speakers import common_bandwidth, distinct
 
 # When the templates pass this size, the tests are scored against them and they are dropped.
 _TEMPLATE_BYTES = 256 << 20
@@ -106,7 +106,9 @@ def _score(
     model: Model, plan: TrialPlan, features: dict[int, Features], skip_bad: bool
 ) -> np.ndarray:
     """NaN stands for the trials that lack a recording."""
-    enrolments = [[features[row] for row in members if row in features] for members in plan.models]
+    enrolments = [
+        distinct(features[r] for r in members if r in features) for members in plan.models
+    ]
     tests = [[features[row]] if row in features else [] for row in range(len(plan.recordings))]
     (kinds_a, seconds_a), (kinds_b, seconds_b) = (
         (_bandwidth_codes(side)[rows], _seconds(side)[rows])
@@ -130,8 +132,6 @@ def _score(
         for condition, rows in conditions:
             own, raw = raw[: len(rows)], raw[len(rows) :]
             scores[rows] = ensemble.fuse(own, condition, seconds_a[rows], seconds_b[rows])
-            if not np.isfinite(scores[rows]).all():
-                raise SupervoxError("a score is not finite: the frames are unlike the model's own")
     return scores
 
 

@@ -55,7 +55,7 @@ class Result:
     @property
     def sentence(self) -> str:
         if self.log10_lr is None:
-            return "This model is not calibrated: its score ranks trials but is no measure of evidence."
+            return "The model is not calibrated: its score ranks trials but weighs no evidence."
         size = abs(self.log10_lr)
         if size < math.log10(2):
             return (

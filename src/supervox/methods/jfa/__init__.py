@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from supervox.compute.arrays import Arrays, join, nest, part, size, take
+from supervox.compute.arrays import Arrays, join, nest, part
 from supervox.methods import summaries
 from supervox.methods.background import Background
 from supervox.methods.base import Method, unit_rows
 from supervox.methods.jfa import scoring, training
-from supervox.methods.jfa.enrolment import speaker_offset
+from supervox.methods.jfa.enrolment import recording_offsets, speaker_offsets
 from supervox.methods.jfa.factors import Factors
 from supervox.methods.jfa.settings import JfaSettings
 from supervox.methods.subspace import flat
@@ -26,22 +26,22 @@ class Jfa(Method):
 
     @cached_property
     def factors(self) -> Factors:
-        return Factors.from_arrays(self.parameters)
+        pairs = self.parameters.items()
+        return Factors.from_arrays({n: a.astype(np.float32) if a.ndim > 1 else a for n, a in pairs})
 
     def summariser(self, *, test: bool = False) -> summaries.Summariser:
         return summaries.statistics(self.ubm, 2 if self.settings.learn_variances else 1)
 
     def train(self, background: Background, seed: int) -> Arrays:
-        return training.train(self.settings, self.ubm, background, seed)
+        trained = training.train(self.settings, self.ubm, background, seed)
+        # Whitened, they are all near unit scale, and known to far fewer digits than this keeps.
+        return {name: a.astype(np.float16) if a.ndim > 1 else a for name, a in trained.items()}
 
-    def _offsets(self, speakers: Sequence[Arrays]) -> np.ndarray:
-        offsets = np.stack([speaker_offset(self.factors, recordings) for recordings in speakers])
-        if not self.symmetric:
-            return flat(offsets)
-        return unit_rows(flat(offsets * np.sqrt(self.ubm.weights, dtype=np.float32)[:, None]))
+    def _flattened(self, offsets: np.ndarray) -> np.ndarray:
+        return unit_rows(flat(offsets)) if self.symmetric else flat(offsets)
 
     def vectors(self, summaries: Arrays) -> np.ndarray:
-        return self._offsets([take(summaries, [row]) for row in range(size(summaries))])
+        return self._flattened(recording_offsets(self.factors, summaries))
 
     def _as_tests(self, statistics: Arrays) -> Arrays:
         if self.settings.scoring == "linear":
@@ -49,7 +49,7 @@ class Jfa(Method):
         return scoring.prepare_integrated(self.factors, statistics)
 
     def enrol(self, speakers: Sequence[Arrays]) -> Arrays:
-        templates = {"offset": self._offsets(speakers)}
+        templates = {"offset": self._flattened(speaker_offsets(self.factors, speakers))}
         if self.settings.reverse and not self.symmetric:
             whole = join([{n: a[None] for n, a in summaries.pooled(s).items()} for s in speakers])
             templates |= nest({"test": self._as_tests(whole)})

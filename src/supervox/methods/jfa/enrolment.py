@@ -1,8 +1,10 @@
 """A speaker's offset s − m: y, z and every recording's x estimated together, in one solve."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from supervox.compute.arrays import Arrays
+from supervox.compute.arrays import Arrays, join, size, take
 from supervox.methods.jfa.factors import Factors
 
 # The solve grows with the square of the recordings; beyond this many, some share their x.
@@ -17,7 +19,31 @@ def _grouped(statistics: Arrays) -> Arrays:
     return {name: np.stack([a[g].sum(axis=0) for g in groups]) for name, a in statistics.items()}
 
 
-def speaker_offset(factors: Factors, statistics: Arrays) -> np.ndarray:
+def recording_offsets(factors: Factors, statistics: Arrays) -> np.ndarray:
+    """(H, C, D), with each recording taken as a speaker of its own."""
+    channel, counts = factors.channels[0], statistics["counts"]
+    plain = len(factors.channels) == 1 and not factors.voices.rank and "second" not in statistics
+    if not (plain and factors.spread.shape[1] == 1):
+        rows = (slice(row, row + 1) for row in range(len(counts)))
+        return np.stack([_joint_offset(factors, take(statistics, row)) for row in rows])
+    # Integrating z out then only scales each Gaussian's statistics, by k = 1 / (1 + N d²).
+    keep = 1 / (1 + counts * factors.spread[:, 0])
+    kept = {"counts": keep * counts, "first": keep[:, :, None] * statistics["first"]}
+    offsets = channel.supervectors(channel.posterior(kept).means)
+    offsets *= -kept["counts"][:, :, None]
+    offsets += kept["first"]
+    offsets *= factors.spread
+    return offsets
+
+
+def speaker_offsets(factors: Factors, speakers: Sequence[Arrays]) -> np.ndarray:
+    """(S, C, D), from the statistics of each speaker's recordings."""
+    if all(size(recordings) == 1 for recordings in speakers):
+        return recording_offsets(factors, join(speakers))
+    return np.stack([_joint_offset(factors, recordings) for recordings in speakers])
+
+
+def _joint_offset(factors: Factors, statistics: Arrays) -> np.ndarray:
     """(C, D), from one speaker's recordings. Each takes the component that suits it at s = m."""
     if len(statistics["counts"]) > _MOST_RECORDINGS:
         statistics = _grouped(statistics)
@@ -44,18 +70,18 @@ def speaker_offset(factors: Factors, statistics: Arrays) -> np.ndarray:
     step = max(1, _BLOCK_VALUES // (all_counts.shape[1] * max(ends[-1], 1)))
     for start in range(0, len(doubts) if ends[-1] else 0, step):
         rows = slice(start, start + step)
-        size = all_counts[rows].size
+        values = all_counts[rows].size
         explained = doubts[rows] * all_pulls[rows]
-        weighted = np.empty((size, ends[-1]), np.float32)
+        weighted = np.empty((values, ends[-1]), np.float32)
         for span, (basis, own_counts, own_pulls) in zip(spans, blocks, strict=True):
-            basis = basis[rows].reshape(size, -1)
-            np.multiply(basis, own_counts[rows].reshape(size, 1), out=weighted[:, span])
+            basis = basis[rows].reshape(values, -1)
+            np.multiply(basis, own_counts[rows].reshape(values, 1), out=weighted[:, span])
             pull[span] += (own_pulls[rows] - own_counts[rows] * explained).ravel() @ basis
             precision[span, span] += basis.T @ weighted[:, span]
-        shared = voices[rows].reshape(size, -1).T @ weighted[:, ends[0] :]
+        shared = voices[rows].reshape(values, -1).T @ weighted[:, ends[0] :]
         precision[spans[0], ends[0] :] += shared
         precision[ends[0] :, spans[0]] += shared.T
-        weighted *= np.sqrt(doubts[rows]).reshape(size, 1)
+        weighted *= np.sqrt(doubts[rows]).reshape(values, 1)
         precision -= weighted.T @ weighted  # integrates z out
 
     solved = np.linalg.solve(precision, pull).astype(np.float32)
