@@ -54,7 +54,7 @@ def test_a_browser_shows_every_plot_on_a_narrow_screen(page):
         tab.goto(page.as_uri())
         assert tab.inner_text("h1") == SCRIPT
         assert tab.evaluate("document.documentElement.scrollWidth") == 360
-        assert tab.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 9
+        assert tab.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 10
 
 
 @pytest.mark.filterwarnings("error")

@@ -17,7 +17,7 @@ from supervox.frontend import store
 from supervox.synthetic import write_corpus
 
 LISTS = ("background.tsv", "eval.tsv", "eval-trials.tsv")
-PAIR = {"systems": ["gmm-ubm", "jfa"], "settings": {"ubm.gaussians": 8}}
+PAIR = {"systems": ["gmm-ubm", "jfa"], "settings": {"gaussians": 8, "by_gender": False}}
 
 
 @pytest.fixture(scope="module")

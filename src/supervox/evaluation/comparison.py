@@ -26,6 +26,7 @@ from supervox.evaluation.worst import worst
 from supervox.scoring.costs import Costs
 
 Row = dict[str, Any]
+Baseline = str | Mapping[str, str] | None  # one system's name, or each system's own baseline
 FEWEST_SPEAKERS = 5  # with target trials; resamples of fewer say nothing
 EVERY_PAIR_UP_TO = 4  # systems
 RESAMPLED = ("eer", "min_dcf", "act_dcf", "min_dcf_raw", "act_dcf_raw", "cllr")
@@ -85,7 +86,7 @@ class Comparison:
             )
         return factors
 
-    def differences(self, baseline: str | Mapping[str, str] | None = None) -> list[Row]:
+    def differences(self, baseline: Baseline = None) -> list[Row]:
         """`system` minus `baseline`: for every pair, against one system, or each against its own.
 
         Intervals are paired, and exist only between systems that scored the same trials.
@@ -107,7 +108,7 @@ class Comparison:
             rows.append({"system": system.name, "baseline": base.name, **_flat(gaps)})
         return rows
 
-    def chosen_differences(self, baseline: str | Mapping[str, str] | None = None) -> list[Row]:
+    def chosen_differences(self, baseline: Baseline = None) -> list[Row]:
         """Those worth showing: unless told, every pair of a few systems, or all from the first."""
         many = len(self.systems) > EVERY_PAIR_UP_TO
         return self.differences(baseline or (self.systems[0].name if many else None))
@@ -195,7 +196,8 @@ class _Measurer:
             )
         else:
             self.conditions.notes.append(
-                f"There is no interval where under {FEWEST_SPEAKERS} speakers have target trials."
+                f"Results or groups with target trials of under {FEWEST_SPEAKERS} speakers have "
+                "no interval."
             )
         return Result(metrics, estimates, speakers, borrowed)
 

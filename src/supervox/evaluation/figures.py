@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from supervox.compute.files import replacing
 from supervox.evaluation import plots
-from supervox.evaluation.comparison import Comparison, Row, System
+from supervox.evaluation.comparison import Baseline, Comparison, Row, System
 
 WIDTH = 5.0  # inches: legible on a phone, and at the width of a journal's column
 _COLOURS = (  # Okabe and Ito's, then Paul Tol's, which colour-blind readers can tell apart
@@ -26,6 +26,7 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
+    "figure.constrained_layout.w_pad": 0.1,  # the viewer's font may be wider than ours
     "legend.frameon": False,
     "legend.fontsize": 9,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
@@ -49,9 +50,9 @@ def line_style(index: int) -> dict[str, Any]:
 
 
 @house_style()
-def figures(comparison: Comparison) -> dict[str, Figure]:
-    """By names fit for files: `det`, `eer`, `tippett`, `bayes-error`, then `scores-N` for each
-    system and `groups-N` for each factor. Those that do not apply are absent."""
+def figures(comparison: Comparison, baseline: Baseline = None) -> dict[str, Figure]:
+    """By names fit for files: `det`, `eer`, `differences`, `tippett`, `bayes-error`, `scores-N`
+    for each system and `groups-N` for each factor. Those that do not apply are absent."""
     systems, costs = comparison.systems, comparison.costs
     styles = {system.name: line_style(index) for index, system in enumerate(systems)}
 
@@ -64,6 +65,13 @@ def figures(comparison: Comparison) -> dict[str, Figure]:
     rows = comparison.rows()
     if len(rows) > 1:
         made["eer"] = _intervals([row | {"group": row["system"]} for row in rows], styles)[0]
+    if gaps := [
+        row for row in comparison.chosen_differences(baseline) if row["eer_low"] is not None
+    ]:
+        named = [row | {"group": f"{row['system']} minus {row['baseline']}"} for row in gaps]
+        made["differences"], ax = _intervals(named, styles)
+        ax.axvline(0, **plots.GUIDE)
+        ax.set_xlabel("Difference in EER (points)")
 
     if calibrated := [system for system in systems if system.llr]:
         bayes_error = partial(plots.plot_bayes_error, costs=costs)
@@ -143,8 +151,9 @@ def _intervals(rows: list[Row], styles: Mapping[str, dict[str, Any]]) -> tuple[F
     for place in range(0, len(groups), 2):
         ax.axhspan(place - 0.5, place + 0.5, color="0.96", linewidth=0, zorder=0)
     ax.set_yticks(range(len(groups)), names)
-    most = ax.get_xlim()[1]
-    ax.set(xlabel="EER (%)", xlim=(-0.02 * most, 1.03 * most), ylim=(len(groups) - 0.5, -0.5))
-    ax.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:g}")
+    ax.update_datalim([(0, 0)])
+    ax.autoscale()
+    ax.set(xlabel="EER (%)", ylim=(len(groups) - 0.5, -0.5))
+    ax.xaxis.set_major_formatter(lambda rate, _: f"{round(100 * rate, 6) + 0:g}")
     ax.grid(axis="x", color="0.88")
     return figure, ax

@@ -8,7 +8,7 @@ import jinja2
 
 from supervox.compute.files import replacing
 from supervox.evaluation.columns import columns, describe_costs
-from supervox.evaluation.comparison import Comparison
+from supervox.evaluation.comparison import Baseline, Comparison
 from supervox.evaluation.figures import figures, render
 
 
@@ -18,16 +18,17 @@ def write_report(
     *,
     title: str = "Speaker verification report",
     notes: Sequence[str] = (),
-    baseline: str | Mapping[str, str] | None = None,
+    baseline: Baseline = None,
     pictures: Mapping[str, bytes] | None = None,
     captions: Mapping[str, str] | None = None,
 ) -> None:
     """`notes` are opening paragraphs in plain text, and differences are from `baseline`.
 
-    `pictures` are the SVGs of `figures(comparison)`, if they are already made. Any further ones
-    are shown if they have `captions`, under the same names.
+    `pictures` are the SVGs of `figures`, if they are already made. Any further ones are shown
+    if they have `captions`, under the same names.
     """
-    pictures = pictures or {name: render(figure) for name, figure in figures(comparison).items()}
+    if pictures is None:
+        pictures = {name: render(made) for name, made in figures(comparison, baseline).items()}
     shown = columns(comparison.false_accepts)
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("supervox.evaluation"),

@@ -86,7 +86,9 @@ def open_folder(path: Path) -> Iterator[Folder]:
     except Timeout as error:
         raise SupervoxError(f"{path}: another experiment is running there; wait for it") from error
     except OSError as error:
-        raise SupervoxError(f"{path}: cannot hold the results: {error.strerror}") from error
+        raise SupervoxError(
+            f"{path}: cannot hold the results: {error.strerror}; name another folder"
+        ) from error
     try:
         yield Folder(path)
     finally:

@@ -113,7 +113,7 @@ def _draw(
     from supervox.evaluation import figures
     from supervox.evaluation.report import write_report
 
-    drawn, captions = figures.figures(comparison), {}
+    drawn, captions = figures.figures(comparison, design.baselines), {}
     if shown := [name for name in design.eigenvalues if name in document["eigenvalues"]]:
         order = [system.name for system in design.systems]
         with figures.house_style():

@@ -25,6 +25,8 @@ def plot_eigenvalues(
     ax: "Axes", spectra: Sequence[Sequence[float]], *, label: str = "", **style: Any
 ) -> None:
     """One model: a bold line for a single subspace, or a thin one for each of a mixture's."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
     from supervox.evaluation.plots import plain
 
     style = ({"linewidth": 2.2, "zorder": 3} if len(spectra) == 1 else {"linewidth": 0.9}) | style
@@ -34,4 +36,7 @@ def plot_eigenvalues(
         style["color"] = line.get_color()
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="Eigenvector", ylabel="Eigenvalue", yscale="log")
+    low, high = ax.get_ylim()
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1e4 * low else (1,)))
+    ax.yaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
     ax.grid(True, color="0.9")
