@@ -32,7 +32,9 @@ def _memory(done: Process) -> str:
 def _single_recordings(bench: Bench) -> Iterator[Row]:
     yield figure("`supervox --help`", min(timing.supervox("--help").seconds for _ in range(3)), "s")
     model, pair = supervox.load(), (bench.speech(5), bench.speech(5, side=1))
-    yield figure("`supervox.load()`", 1000 * fastest(supervox.load), "ms")
+    yield figure(
+        "Loading the starter model", 1000 * fastest(partial(supervox.load, "starter")), "ms"
+    )
     for seconds in 5, bench.size(300, 20):
         files, what = (
             (bench.speech(seconds), bench.speech(seconds, side=1)),
