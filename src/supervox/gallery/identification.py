@@ -13,6 +13,10 @@ from supervox.gallery.shelf import Group
 from supervox.model.model import Model
 from supervox.scoring.decision import Policy, Result
 
+# What each further speaker adds to the ratio that a search asks for, as a share of one claim's.
+# The default costs ask a claim for 9.9, so a search asks for about one more for each speaker.
+_RIVAL = 0.1
+
 
 @dataclass(frozen=True)
 class Identification:
@@ -72,11 +76,11 @@ def search_threshold(
             raise SupervoxError(f"shared among {count:,} speakers, {error}") from error
     single, route = model.threshold(policy, *bandwidths), model.route(*bandwidths)
     assert single is not None and route is not None
-    # The prior is shared among the speakers, so each needs `count` times the evidence. Ratios
-    # level off at a ceiling; the added demand goes through the same curve, to stay within reach.
+    rivals = (count - 1) * _RIVAL
+    wanted = single + math.log1p(rivals)
+    # Ratios level off at a ceiling. The rise follows the same curve, to stay within reach.
     ceiling = model.ensembles[route[0]].calibrations[route[1]].bounds[1]
-    wanted = single + math.log(count)
-    return max(single, wanted - float(np.logaddexp(0, wanted - ceiling))), wanted > ceiling
+    return wanted - math.log1p(rivals * math.exp(min(single - ceiling, 0))), wanted > ceiling
 
 
 def rank(
