@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import httpx
 
 from supervox.service.app import create_app
-from supervox.service.server import listen, server, url_of
+from supervox.service.server import Server, listen, url_of
 
 TOKEN = "a-token-for-the-tests"
 
@@ -15,13 +15,14 @@ TOKEN = "a-token-for-the-tests"
 def serving(gallery, **options):
     """Yields a client that has the token."""
     with listen("127.0.0.1", 0) as listener:
-        running, url = server(create_app(gallery, TOKEN, **options)), url_of(listener)
+        ready, url = threading.Event(), url_of(listener)
+        running = Server(create_app(gallery, TOKEN, **options), ready.set)
         thread = threading.Thread(target=running.run, args=([listener],))
         thread.start()
         headers = {"Authorization": f"Bearer {TOKEN}"}
         try:
             with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=60) as client:
-                client.get("/health")
+                assert ready.wait(60)
                 yield client
         finally:
             running.should_exit = True

@@ -1,5 +1,6 @@
 """The page in Chromium, whose microphone is a file of a synthetic voice."""
 
+import re
 import shutil
 
 import pytest
@@ -29,7 +30,8 @@ def page(tmp_path):
 def record(page, seconds):
     page.get_by_role("button", name="Record").press("Enter")
     expect(page.get_by_role("meter")).not_to_have_attribute("value", "-60")
-    expect(page.get_by_role("button", name=f"Stop at {seconds} s")).to_be_visible()
+    long_enough = re.compile(rf"Stop at ([{seconds}-9]|\d\d) s")
+    expect(page.get_by_role("button", name=long_enough)).to_be_visible()
 
 
 def drop(page, index, data):

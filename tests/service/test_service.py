@@ -79,6 +79,7 @@ def test_refusals(client, gallery):
         (verify(client, b""), 422, "empty"),
         (verify(client, voice(0), "bob"), 404, "the gallery: 'bob'"),
         (verify(client, voice(0), threshold="nan"), 422, "finite"),
+        (verify(client, voice(0), treshold=9), 422, "treshold"),
         (verify(client, voice(0, seconds=11)), 413, "10 seconds"),
         (client.post("/verify", data={"name": "ann", "file": str(gallery.path)}), 422, "file"),
         (enroll(voice(0), voice(0, 1), voice(0, 2)), 413, "2 files"),

@@ -2,6 +2,7 @@
 
 import secrets
 import sys
+import warnings
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -10,7 +11,7 @@ import typer
 from supervox.cli import deciding
 from supervox.cli.app import Jobs, Json, app, show
 from supervox.cli.gallery import GalleryFile, NewGalleryModel
-from supervox.errors import SupervoxError
+from supervox.errors import SupervoxError, SupervoxWarning
 from supervox.scoring.decision import Policy
 from supervox.service.limits import Limits
 
@@ -54,7 +55,7 @@ def serve(
 
     from supervox.gallery import Gallery
     from supervox.service.app import create_app
-    from supervox.service.server import listen, run, url_of
+    from supervox.service.server import Server, listen, url_of
 
     gallery = Gallery(path, model=model)
     deciding.require_decision(gallery.model.calibrated, policy, gallery.path)
@@ -69,8 +70,12 @@ def serve(
             hosts=[host, *(allow_host or [])],
         )
         url = url_of(listener)
-        page = f"{url}/#token={made}\nToken:   {made}" if made else f"{url}/"
-        text = f"Gallery: {gallery.path}\nAPI:     {url}/docs\nPage:    {page}"
-        show({"url": url, "token": made, "gallery": str(gallery.path)}, as_json, text)
-        sys.stdout.flush()
-        run(service, listener)
+
+        def announce() -> None:
+            page = f"{url}/#token={made}\nToken:   {made}" if made else f"{url}/"
+            text = f"Gallery: {gallery.path}\nAPI:     {url}/docs\nPage:    {page}"
+            show({"url": url, "token": made, "gallery": str(gallery.path)}, as_json, text)
+            sys.stdout.flush()
+
+        warnings.simplefilter("ignore", SupervoxWarning)  # replies carry a recording's flaws
+        Server(service, announce).run([listener])

@@ -1,14 +1,11 @@
 """The ASGI application: the operations, the page and the API's manual, behind the guard."""
 
-import io
 import re
 import warnings
-import wave
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import asynccontextmanager
 from functools import cache
-from itertools import product
 from pathlib import Path
 
 import jinja2
@@ -18,7 +15,7 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
-from supervox import __version__, compute, synthetic
+from supervox import __version__, compute
 from supervox.corpus.audio import TooLongError
 from supervox.errors import SupervoxError, SupervoxWarning
 from supervox.gallery import Gallery, StorageError, UnknownSpeakerError, WrongSpeakerError
@@ -27,6 +24,7 @@ from supervox.service import documents
 from supervox.service.guard import Guard
 from supervox.service.limits import Limits
 from supervox.service.operations import operations
+from supervox.service.warm_up import warm_routes, warm_scoring
 
 _HERE = Path(__file__).parent
 _SHORTEST_SAFE_TOKEN = 16
@@ -63,9 +61,16 @@ def create_app(
         warnings.warn(message, SupervoxWarning, stacklevel=2)
     gallery.create()
     pool = ThreadPoolExecutor(jobs, thread_name_prefix="scoring")
-    pool.submit(_warm_up, gallery).result()
+    pool.submit(warm_scoring, gallery).result()
 
-    app = FastAPI(title="supervox", version=__version__, docs_url=None, redoc_url=None)
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        await warm_routes(app, token)
+        yield
+
+    app = FastAPI(
+        title="supervox", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan
+    )
     app.add_middleware(Guard, token=token, hosts=hosts, limits=limits, jobs=jobs)
     app.include_router(
         operations(gallery, pool, limits, policy),
@@ -106,21 +111,3 @@ def create_app(
 @cache
 def _manual() -> jinja2.Template:
     return jinja2.Template((_HERE / "manual.html").read_text("utf-8"), autoescape=True)
-
-
-def _warm_up(gallery: Gallery) -> None:
-    """Compile the kernels and load the templates, for both bandwidths, with a synthetic voice."""
-    clips = []
-    for rate in (8000, 48000):
-        samples = synthetic.speak(0, seconds=3, rate=rate, seed=rate)
-        with wave.open(buffer := io.BytesIO(), "wb") as file:
-            file.setparams((1, 2, rate, 0, "NONE", ""))
-            file.writeframes((samples * 32767).astype("<i2").tobytes())
-        clips.append(buffer.getvalue())
-    with compute.using(jobs=1):
-        for first, second in product(clips, clips):
-            with suppress(SupervoxError):  # the model need not suit every bandwidth
-                gallery.model.compare(first, second)
-        for clip in clips:
-            with suppress(SupervoxError):
-                gallery.identify(clip)

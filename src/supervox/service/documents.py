@@ -9,23 +9,27 @@ from supervox.gallery import Speaker
 from supervox.service.limits import Limits
 
 
-class Reading(BaseModel):
+class Reading(BaseModel, extra="forbid"):  # a mistyped threshold must not pass unnoticed
     channel: int | None = Field(None, ge=1, description="The channel to use of every file.")
 
 
 class Deciding(Reading):
     threshold: float | None = Field(None, description="Accept at or above this score.")
-    false_accept_rate: float | None = Field(None, description="Or set the threshold for this rate.")
+    false_accept_rate: float | None = Field(
+        None, gt=0, lt=1, description="Or set the threshold for this rate."
+    )
 
 
 class EnrollForm(Reading):
-    name: str = Field(description="The speaker's name.")
-    files: list[UploadFile] = Field(description="Their recordings; repeat the field for several.")
+    name: str = Field(min_length=1, description="The speaker's name.")
+    files: list[UploadFile] = Field(
+        min_length=1, description="Their recordings; repeat the field for several."
+    )
     force: bool = Field(False, description="Add recordings that seem to be of someone else.")
 
 
 class VerifyForm(Deciding):
-    name: str = Field(description="Who the speaker claims to be.")
+    name: str = Field(min_length=1, description="Who the speaker claims to be.")
     file: UploadFile = Field(description="The recording in question.")
 
 

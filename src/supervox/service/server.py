@@ -3,6 +3,7 @@
 import ipaddress
 import socket
 import warnings
+from collections.abc import Callable
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -32,14 +33,14 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def server(app: ASGIApp) -> uvicorn.Server:
-    """It keeps no access log, which would hold speakers' names."""
-    config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none")
-    return uvicorn.Server(config)
+class Server(uvicorn.Server):
+    """Calls `ready` once it answers. It keeps no access log, which would hold speakers' names."""
 
+    def __init__(self, app: ASGIApp, ready: Callable[[], object]) -> None:
+        super().__init__(uvicorn.Config(app, log_level="warning", access_log=False, ws="none"))
+        self._ready = ready
 
-def run(app: ASGIApp, listener: socket.socket) -> None:
-    """Serve until interrupted, then finish the requests that were accepted."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", SupervoxWarning)  # replies carry a recording's flaws
-        server(app).run([listener])
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self.started:
+            self._ready()

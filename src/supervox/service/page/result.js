@@ -37,7 +37,7 @@ function scale(results) {
 }
 
 export function holdings({ recordings, seconds }) {
-  return `${recordings} recording${recordings === 1 ? "" : "s"} · ${seconds.toFixed(0)} s of speech`;
+  return `${recordings} recording${recordings === 1 ? "" : "s"} · ${seconds.toFixed(0)} s`;
 }
 
 const verdict = (reply, ...words) =>
@@ -46,7 +46,7 @@ const verdict = (reply, ...words) =>
 export const views = {
   enroll: ({ speaker, added }) => [
     heading(true, added ? "Enrolled " : "Already enrolled for ", named(speaker.name)),
-    element("p", "", holdings(speaker)),
+    element("p", "", `${holdings(speaker)} of speech`),
     note("A recording from another day or another microphone will help most."),
   ],
   verify: (reply, name) =>
