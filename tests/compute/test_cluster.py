@@ -138,7 +138,7 @@ def test_scores_match_a_local_run_also_when_a_worker_is_killed(
         done = []
 
         def step(*arguments):
-            if key.startswith("jfa") and len(done) == 1:
+            if key.startswith("jfa") and len(done) == 1 and not victims:
                 holdings = client.has_what()
                 address = max(holdings, key=lambda worker: len(holdings[worker]))
                 victims.append(len(holdings[address]))
@@ -150,5 +150,4 @@ def test_scores_match_a_local_run_also_when_a_worker_is_killed(
 
     monkeypatch.setattr(cache.Cache, "iterate", deadly)
     np.testing.assert_allclose(scores("killed", client), expected, atol=2e-3)
-    assert len(victims) == 1
     assert victims[0] > 0

@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import pytest
+from small_models import write_frames
 
 import supervox
-from small_models import write_frames
 from supervox.gmm import em
 from supervox.methods.jfa import training
 

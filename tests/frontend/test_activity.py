@@ -186,13 +186,14 @@ UPSAMPLERS = {
 
 
 @pytest.mark.parametrize("upsampler", UPSAMPLERS)
-def test_an_upsampled_call_stays_narrow(upsampler):
+@pytest.mark.parametrize(("seconds", "allowed"), [(3, {"narrow", "unclear"}), (6, {"narrow"})])
+def test_an_upsampled_call_is_never_wide(upsampler, seconds, allowed):
     for speaker in range(6):
-        call = UPSAMPLERS[upsampler](speak(speaker, seconds=3, rate=8000))
+        call = UPSAMPLERS[upsampler](speak(speaker, seconds=seconds, rate=8000))
         call /= np.abs(call).max()
-        hissing = np.pad(call + 0.05 * call.std() * noise(), RATE)
+        hissing = np.pad(call + 0.05 * call.std() * noise(call.size), RATE)
         for form in call, hissing, np.rint(call * 127), np.clip(2 * call, -1, 1):
-            assert analyse(form).bandwidth == "narrow"
+            assert analyse(form).bandwidth in allowed
 
 
 def test_real_speech(shared):

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from small_models import train
 
 import supervox
-from small_models import train
 from supervox import SupervoxError
 from supervox.corpus.frames import write_arrays
 from supervox.model.export import export

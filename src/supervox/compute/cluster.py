@@ -66,22 +66,20 @@ class Cluster:
         self._client, self._witness = client, witness
         self._held: dict[str, distributed.Future] = {}
 
-    def _cores(self) -> list[str]:
-        """Each worker's address, once for each of its threads."""
-        threads = sorted(self._client.nthreads().items())
-        return [address for address, count in threads for _ in range(count)]
+    def _cores(self) -> int:
+        return sum(self._client.nthreads().values())
 
     @property
     def jobs(self) -> int:
-        return max(1, len(self._cores()))
+        return max(1, self._cores())
 
     def _submit(self, function: Callable[..., Any], *arguments: Any, **how: Any) -> Any:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(function, *arguments, pure=False, **how)
 
-    def _call(self, *parts: Any, **how: Any) -> Any:
-        return self._submit(_run, __version__, self._witness, *parts, **how)
+    def _call(self, *parts: Any) -> Any:
+        return self._submit(_run, __version__, self._witness, *parts)
 
     def _result(self, task: distributed.Future) -> Any:
         deserted = False
@@ -106,17 +104,21 @@ class Cluster:
         """Keep this step's stored arguments on the workers, and let go of all others.
 
         They are tasks, not scattered data, so that Dask can load them again if a worker dies.
-        Neighbours go to the same worker, where most of a tree's additions then stay.
+        They name no worker: Dask can strand a task whose preferred worker has died.
         """
         stored = {a.key: a for arguments in calls for a in arguments if isinstance(a, Stored)}
-        self._held = {key: task for key, task in self._held.items() if key in stored}
-        cores = self._cores() if len(stored) > len(self._held) else []
-        for place, (key, argument) in enumerate(stored.items()):
-            if key not in self._held:
-                home = cores[place * len(cores) // len(stored)] if cores else None
-                self._held[key] = self._call(
-                    _Parcel(argument.load), workers=home, allow_other_workers=bool(home)
-                )
+        self._held = {
+            key: self._held.get(key) or self._call(_Parcel(argument.load))
+            for key, argument in stored.items()
+        }
+
+    def _by_worker(self, calls: Sequence[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+        """Calls whose data shares a worker become neighbours, so their sums are added there."""
+        places = self._client.who_has(list(self._held.values())) if self._held else {}
+        homes = {key: sorted(places.get(task.key, ())) for key, task in self._held.items()}
+        return sorted(
+            calls, key=lambda row: [homes.get(a.key, []) for a in row if isinstance(a, Stored)]
+        )
 
     def _tasks(
         self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]
@@ -141,7 +143,7 @@ class Cluster:
             yield self._result(pending.popleft())
 
     def total(self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> Any:
-        tasks = list(self._tasks(function, calls))
+        tasks = list(self._tasks(function, self._by_worker(calls)))
         while len(tasks) > 1:
             # Additions go first, so that few partial sums are alive at once.
             pairs = zip(tasks[::2], tasks[1::2], strict=False)

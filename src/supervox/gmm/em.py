@@ -48,7 +48,9 @@ def split(gmm: GMM, size: int) -> GMM:
         parents = np.argsort(-gmm.weights, kind="stable")[: size - gmm.size]
         # Each splits along the dimension in which it has narrowed least, where its halves lie.
         typical = np.average(gmm.variances, axis=0, weights=gmm.weights)
-        axes = np.argmax(gmm.variances[parents] / np.sqrt(typical), axis=1)
+        # Warped dimensions have equal variances, and rounding must not be what chooses among them.
+        preference = 1 - 1e-5 * np.arange(gmm.dimensions)
+        axes = np.argmax(gmm.variances[parents] / np.sqrt(typical) * preference, axis=1)
         steps = np.zeros((len(parents), gmm.dimensions))
         steps[np.arange(len(parents)), axes] = 0.7 * np.sqrt(gmm.variances[parents, axes])
         weights, means, variances = gmm.weights.copy(), gmm.means.copy(), gmm.variances.copy()

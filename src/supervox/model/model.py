@@ -141,8 +141,8 @@ class Model:
         if not routes:
             seen = [" against ".join(pair) for e in self.ensembles for pair in e.calibrations]
             return (
-                f"the bandwidth is {' against '.join(given)}, but the model was calibrated only for "
-                f"{', '.join(seen)}; use `supervox calibrate` on such audio, or another model"
+                f"the bandwidth is {' against '.join(given)}, but the model was calibrated only "
+                f"for {', '.join(seen)}; use `supervox calibrate` on such audio, or another model"
             )
         for index, side in enumerate((enrolment, test) if self.calibrated else ()):
             least = min(self.ensembles[e].calibrations[c].shortest[index] for e, c in routes)
