@@ -20,6 +20,7 @@ from supervox import compute, synthetic
 from supervox.compute.cache import Cache
 from supervox.corpus.audio import Audio, read_audio
 from supervox.corpus.recording import Recording
+from supervox.frontend.pipeline import Source
 from supervox.gmm.em import train_ubm
 from supervox.gmm.mixture import GMM
 from supervox.methods.background import Background
@@ -136,7 +137,7 @@ class Bench:
         """The background's frames, from the paper's front end of that size."""
         if dimensions not in self._backgrounds:
             front_ends = {n: load_recipe(s).subsystems[0].frontend for n, s in _FRONT_ENDS.items()}
-            sources = {(front_end.static, RATE) for front_end in front_ends.values()}
+            sources = {Source(front_end.static, RATE) for front_end in front_ends.values()}
             recordings = supervox.read_recordings(self.corpus.background)
             cache = Cache(self._root / "cache")
             population = training.read_population(recordings, sources, cache, skip_bad=False)

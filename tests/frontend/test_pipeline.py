@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 from supervox import SupervoxError
 from supervox.corpus.audio import read_audio
 from supervox.frontend import pipeline, tracks
+from supervox.frontend.pipeline import Source
 from supervox.frontend.settings import Cepstra
 from supervox.synthetic import speak
 
@@ -24,11 +25,11 @@ def same(first, second):
 
 def test_each_front_end_keeps_the_speech_at_its_own_rate_and_shift():
     samples = np.pad(speak(0, seconds=2), 16000)
-    sources = [(Cepstra(shift_ms=10), 16000), (Cepstra(shift_ms=20, window_ms=30), 8000)]
+    sources = [Source(Cepstra(), 16000), Source(Cepstra(shift_ms=20, window_ms=30), 8000)]
     analysis = analyse(samples, *sources)
     assert 1 < analysis.speech.seconds < 2.1
     for source in sources:
-        seconds = len(analysis.statics[source]) * source[0].shift_ms / 1000
+        seconds = len(analysis.statics[source]) * source.settings.shift_ms / 1000
         assert seconds == pytest.approx(analysis.speech.seconds, abs=0.15)
         assert np.abs(analysis.statics[source]).max(axis=1).min() > 0.1, "silence was kept"
 
@@ -37,13 +38,13 @@ def test_rasta_starts_at_rest_on_the_speech_and_sees_the_pauses_as_early_deltas_
     samples = speak(1, seconds=2)
     every, spoken = Cepstra(detect_speech=False), Cepstra()
     filtered = Cepstra(rasta=True, rasta_pole=0.9, early_deltas=2)
-    statics = analyse(samples, *((each, 16000) for each in (every, spoken, filtered))).statics
-    whole, speech = statics[every, 16000], statics[spoken, 16000]
+    sources = [Source(each, 16000) for each in (every, spoken, filtered)]
+    whole, speech, smooth = map(analyse(samples, *sources).statics.get, sources)
     kept = (whole[:, None] == speech).all(axis=2).any(axis=1)
     assert len(speech) == kept.sum() < len(whole)
     centred = np.pad(whole - speech.mean(axis=0), ((0, 2), (0, 0)), "edge")
     undelayed = lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -0.9], centred, axis=0)[2:]
-    assert_allclose(statics[filtered, 16000], tracks.with_deltas(undelayed, 2)[kept], atol=1e-3)
+    assert_allclose(smooth, tracks.with_deltas(undelayed, 2)[kept], atol=1e-3)
 
 
 @pytest.mark.parametrize("rate", [8000, 16000])
@@ -59,7 +60,7 @@ def test_sketches_tell_takes_of_one_session_apart():
 
 
 def test_ready_made_frames_pass_through():
-    source, frames = (Cepstra(), 0), np.arange(12.0).reshape(4, 3)
+    source, frames = Source(Cepstra(), 0), np.arange(12.0).reshape(4, 3)
     analysis = pipeline.from_frames(frames, "x", {pipeline.FRAMES: [source]})
     assert_array_equal(analysis.statics[source], frames)
 

@@ -10,10 +10,11 @@ from supervox import BadRecordingsError, Recording, SupervoxWarning
 from supervox.compute.cache import Cache
 from supervox.frontend import store
 from supervox.frontend.pipeline import BANDWIDTHS
+from supervox.frontend.pipeline import Source
 from supervox.frontend.settings import Cepstra
 from supervox.synthetic import speak, write_wav
 
-SOURCE = (Cepstra(cepstra=12), 16000)
+SOURCE = Source(Cepstra(cepstra=12), 16000)
 
 
 @pytest.fixture
@@ -42,11 +43,11 @@ def statics(recording, source=SOURCE):
 
 
 def test_a_file_is_decoded_once_for_all_front_ends_and_again_for_new_settings(recording, decoded):
-    linear = (Cepstra(scale="linear", cepstra=12), 8000)
+    linear = Source(Cepstra(scale="linear", cepstra=12), 8000)
     extract(recording, SOURCE, linear)
     assert statics(recording).shape[1] == statics(recording, linear).shape[1] == 12
     assert len(decoded) == 1
-    assert statics(recording, (Cepstra(cepstra=7), 16000)).shape[1] == 7
+    assert statics(recording, Source(Cepstra(cepstra=7), 16000)).shape[1] == 7
     assert len(statics(replace(recording, intervals=((0, 1.5),)))) < len(statics(recording))
     assert len(decoded) == 3
 

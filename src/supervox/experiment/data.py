@@ -16,7 +16,7 @@ from supervox.corpus.trials import TrialPlan, TrialSource, read_trials, resolve_
 from supervox.errors import BadRecordingsError, SupervoxError
 from supervox.evaluation.check import shared_speakers
 from supervox.frontend import store
-from supervox.frontend.pipeline import BANDWIDTHS, same_sound
+from supervox.frontend.pipeline import BANDWIDTHS, Source, same_sound
 from supervox.model.recipe import Recipe
 from supervox.model.training import choose_rate, list_name, sources
 
@@ -84,12 +84,15 @@ class Data:
             for recipe in recipes
             for source in sources(recipe, choose_rate(recipe, self.background, cache))
         }
-        both, cut = [*self.background, *self.plan.recordings], len(self.background)
-        features, problems = store.extract(both, dict.fromkeys(BANDWIDTHS, wanted), cache)
-        if problems and not self.skip_bad:
-            raise BadRecordingsError(problems)
-        known = np.array([list(each.speech.sketch) for each in features[:cut] if each], np.uint8)
-        tested = filter(None, features[cut:] if len(known) else [])
+        unaltered = {Source(source.settings, source.rate) for source in wanted}
+        (trained, problems), (scored, more) = (
+            store.extract(recordings, dict.fromkeys(BANDWIDTHS, own), cache)
+            for recordings, own in ((self.background, wanted), (self.plan.recordings, unaltered))
+        )
+        if (problems or more) and not self.skip_bad:
+            raise BadRecordingsError(problems | more)
+        known = np.array([list(each.speech.sketch) for each in trained if each], np.uint8)
+        tested = filter(None, scored if len(known) else [])
         if copies := [t.recording.id for t in tested if same_sound(t.speech.sketch, known).any()]:
             return self._overlap(f"the sound of {len(copies):,} recording(s) of the trials", copies)
         return []

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from supervox.corpus.audio import Audio
 from supervox.errors import SupervoxError
 from supervox.frontend import tracks
 from supervox.frontend.activity import SHIFT, WINDOW, Activity, find_speech
+from supervox.frontend.augmentation import Copy, altered
 from supervox.frontend.cepstra import cepstra, framing
 from supervox.frontend.settings import Cepstra, FrontEnd
 
@@ -21,7 +23,15 @@ _FEWEST_FRAMES = 5
 _CHUNK_SECONDS = 300
 _SKETCH_BITS, _SKETCH_ROWS = 128, 2048
 
-Source = tuple[Cepstra, int]  # settings and the rate at which they are applied
+
+class Source(NamedTuple):
+    """Settings, and the sound to which they are applied."""
+
+    settings: Cepstra
+    rate: int
+    copy: Copy = Copy()
+
+
 Wanted = Mapping[str, Collection[Source]]  # what to compute, by the recording's bandwidth
 
 
@@ -49,6 +59,7 @@ def analyse(audio: Audio, wanted: Wanted) -> Analysis:
     """Find the speech once and resample once a rate, however many front ends there are."""
     activity = find_speech(audio.samples, audio.rate, name=audio.name)
     parts: dict[Source, list[np.ndarray]] = {s: [] for s in wanted.get(activity.bandwidth, ())}
+    sketch = _sketch(audio)
     chunks = max(1, round(audio.seconds / _CHUNK_SECONDS))
     # Hours of cepstra, beside the samples, fit in memory only at half precision.
     precision = np.float32 if chunks <= 3 else np.float16
@@ -57,25 +68,29 @@ def analyse(audio: Audio, wanted: Wanted) -> Analysis:
         rows = slice(start * audio.rate, stop * audio.rate if index + 1 < chunks else None)
         chunk = replace(audio, samples=audio.samples[rows])
         heard = replace(activity, levels=activity.levels[round(start / SHIFT) :])
-        resampled = {rate: chunk.at(rate) for rate in {rate for _, rate in parts}}
-        for (settings, rate), own in parts.items():
-            own.append(
-                _statics(resampled[rate], rate, settings, heard).astype(precision, copy=False)
-            )
+        sounds = {
+            (rate, copy): altered(chunk, rate, copy, sketch)
+            for rate, copy in {(source.rate, source.copy) for source in parts}
+        }
+        for source, own in parts.items():
+            frames = _statics(sounds[source.rate, source.copy], source, heard)
+            own.append(frames.astype(precision, copy=False))
     statics = {source: np.concatenate(parts.pop(source)) for source in list(parts)}
     for frames in statics.values():
         if len(frames) < _FEWEST_FRAMES:
             raise SupervoxError(f"{audio.name}: too little speech: {len(frames)} frames")
-    speech = Speech(activity.seconds, activity.bandwidth, _sketch(audio), audio.flaws)
+    speech = Speech(activity.seconds, activity.bandwidth, sketch, audio.flaws)
     return Analysis(audio.name, speech, statics, activity.segments)
 
 
-def _statics(samples: np.ndarray, rate: int, settings: Cepstra, activity: Activity) -> np.ndarray:
+def _statics(samples: np.ndarray, source: Source, activity: Activity) -> np.ndarray:
+    """`activity` is that of the recording as it was, of which `samples` may be a copy."""
+    settings, rate, copy = source
     frames = cepstra(samples, rate, settings)
     spoken = np.ones(len(frames), bool)
     if settings.detect_speech:
         length, shift = framing(settings, rate)
-        centres = (np.arange(len(frames)) * shift + length / 2) / rate
+        centres = (np.arange(len(frames)) * shift + length / 2) / rate * copy.speed
         steps = np.rint((centres - WINDOW / 2) / SHIFT).astype(np.intp)
         verdicts = activity.speech(settings.speech_range_db, settings.speech_margin_db)
         spoken = verdicts.take(steps, mode="clip")

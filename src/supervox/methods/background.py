@@ -27,6 +27,7 @@ class Excerpt:
     frames: int
     speaker: int
     gender: str | None = None
+    original: int | None = None  # whose voice was altered into this speaker's
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Background:
         """The excerpts in use."""
         return np.flatnonzero(
             [
-                excerpt.speaker not in self.without
+                self.without.isdisjoint((excerpt.speaker, excerpt.original))
                 and (self.gender is None or excerpt.gender in (self.gender, None))
                 for excerpt in self.excerpts
             ]

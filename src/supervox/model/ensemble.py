@@ -23,7 +23,7 @@ class Ensemble:
 
     @property
     def sources(self) -> list[Source]:
-        return [(subsystem.recipe.frontend.static, self.rate) for subsystem in self.subsystems]
+        return [Source(each.recipe.frontend.static, self.rate) for each in self.subsystems]
 
     def summarise(self, statics: Statics) -> Arrays:
         pairs = zip(self.subsystems, self.sources, strict=True)

@@ -65,7 +65,7 @@ def export(
             recipe = msgspec.structs.replace(system, rate=rate or system.rate)
             rate = choose_rate(recipe, listed, folder)
             frontends = [_chosen(recipe.at(rate).subsystems, subsystem)[0].frontend]
-        sources = {(frontend.static, rate) for frontend in frontends}
+        sources = {Source(frontend.static, rate) for frontend in frontends}
         make = partial(_vector, parts, rate) if vectors else partial(_frames, frontends[0], rate)
         widths = []
 
@@ -107,7 +107,7 @@ def _with_vectors(subsystems: Sequence[Subsystem]) -> list[Subsystem]:
 
 
 def _frames(frontend: FrontEnd, rate: int, features: Features) -> np.ndarray:
-    return finish(features.statics((frontend.static, rate)), frontend)
+    return finish(features.statics(Source(frontend.static, rate)), frontend)
 
 
 def _vector(subsystems: Sequence[Subsystem], rate: int, features: Features) -> np.ndarray:
@@ -115,7 +115,8 @@ def _vector(subsystems: Sequence[Subsystem], rate: int, features: Features) -> n
     parts = []
     for subsystem in subsystems:
         try:
-            frames = subsystem.frames(features.statics((subsystem.recipe.frontend.static, rate)))
+            source = Source(subsystem.recipe.frontend.static, rate)
+            frames = subsystem.frames(features.statics(source))
         except SupervoxError as error:
             raise SupervoxError(f"{features.recording.path}: {error}") from error
         methods = (branch.method for branch in subsystem.branches)

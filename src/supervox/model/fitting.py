@@ -22,6 +22,7 @@ class Trainer:
     recipe: SubsystemRecipe  # with the sizes that the data supports
     ubms: dict[str | None, GMM | None]  # by gender
     background: Background
+    enlarged: Background  # with the recipe's copies, which only the method learns from
     seed: int
 
     @classmethod
@@ -43,7 +44,8 @@ class Trainer:
                 key: train_ubm(*sample, settings, background.cache)
                 for key, sample in samples.items()
             }
-        return cls(msgspec.structs.replace(recipe, ubm=settings), ubms, background, seed)
+        enlarged = population.background(recipe.frontend, rate, recipe.augment.copies)
+        return cls(msgspec.structs.replace(recipe, ubm=settings), ubms, background, enlarged, seed)
 
     def fit(self, without: frozenset[int] = frozenset()) -> Subsystem:
         kind, settings, branches = self.recipe.method_class, self.recipe.method_settings, []
@@ -58,7 +60,7 @@ class Trainer:
                 unseen = without | set(speakers[:cut])
             blank = kind(settings, ubm, {})
             data = replace(
-                self.background, gender=gender, without=unseen, summariser=blank.summariser()
+                self.enlarged, gender=gender, without=unseen, summariser=blank.summariser()
             )
             method = kind(settings, ubm, blank.train(data, self.seed))
             branches.append(Cohort.build(self.recipe.normalisation, method, impostors, self.seed))

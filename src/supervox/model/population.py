@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from supervox.frontend.augmentation import Copy
 from supervox.frontend.pipeline import Source, finish
 from supervox.frontend.settings import FrontEnd
 from supervox.frontend.store import Features
@@ -47,17 +48,24 @@ class Population:
         whose = f" of {speakers} speakers" if speakers else ""
         return f"{len(self.features):,} recordings{whose}, {amount} of speech"
 
-    def background(self, frontend: FrontEnd, rate: int) -> Background:
-        source = frontend.static, rate
-        excerpts = [
-            Excerpt(
-                f"{features.key} {frontend} {rate}",
-                partial(_frames, features, source, frontend),
-                len(features.statics(source)),
-                speaker,
-                self.genders.get(speaker),
-            )
-            for features, speaker in zip(self.features, self.speakers.tolist(), strict=True)
-        ]
+    def background(
+        self, frontend: FrontEnd, rate: int, copies: Sequence[Copy] = (Copy(),)
+    ) -> Background:
+        """Each speed other than the first gives the speakers new numbers."""
+        speeds = list(dict.fromkeys(copy.speed for copy in copies))
+        count, excerpts = int(self.speakers.max()) + 1, []
+        for copy in copies:
+            source = Source(frontend.static, rate, copy)
+            excerpts += [
+                Excerpt(
+                    f"{features.key} {frontend} {rate} {copy}",
+                    partial(_frames, features, source, frontend),
+                    len(features.statics(source)),
+                    speaker + count * speeds.index(copy.speed),
+                    self.genders.get(speaker),
+                    speaker,
+                )
+                for features, speaker in zip(self.features, self.speakers.tolist(), strict=True)
+            ]
         excerpts.sort(key=lambda excerpt: excerpt.speaker)
         return Background(excerpts, self.features[0].cache)

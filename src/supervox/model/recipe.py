@@ -12,6 +12,7 @@ import msgspec
 
 from supervox import methods
 from supervox.errors import SupervoxError
+from supervox.frontend.augmentation import Augmentation
 from supervox.frontend.settings import READY_MADE, FrontEnd
 from supervox.gmm.em import UbmSettings
 from supervox.scoring.calibration import CalibrationSettings
@@ -25,6 +26,7 @@ Table = dict[str, Any]
 class SubsystemRecipe(Settings, frozen=True):
     method: Table  # "name", and that method's own settings
     frontend: FrontEnd = FrontEnd()
+    augment: Augmentation = Augmentation()
     ubm: UbmSettings = UbmSettings()
     normalisation: Normalisation = Normalisation()
     only_at: Literal[0, 8000, 16000] = 0  # left out of a model at the other rate
@@ -53,7 +55,8 @@ class Recipe(Settings, frozen=True):
         if not kept:
             raise SupervoxError(f"{self.name}: no subsystem is for audio at {rate or 16000} Hz")
         if not rate:
-            kept = [msgspec.structs.replace(each, frontend=READY_MADE) for each in kept]
+            as_given = {"frontend": READY_MADE, "augment": Augmentation()}
+            kept = [msgspec.structs.replace(each, **as_given) for each in kept]
         return msgspec.structs.replace(self, subsystems=tuple(kept))
 
     def to_toml(self) -> str:
@@ -63,7 +66,7 @@ class Recipe(Settings, frozen=True):
         return tomli_w.dumps(msgspec.to_builtins(self))
 
 
-_SECTIONS = ("method", "frontend", "ubm", "normalisation")
+_SECTIONS = ("method", "frontend", "augment", "ubm", "normalisation")
 
 
 def built_in() -> list[str]:

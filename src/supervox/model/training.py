@@ -52,7 +52,12 @@ def train(
 
 
 def sources(recipe: Recipe, rate: int) -> set[Source]:
-    return {(subsystem.frontend.static, rate) for subsystem in recipe.at(rate).subsystems}
+    """The cepstra that training needs."""
+    return {
+        Source(subsystem.frontend.static, rate, copy)
+        for subsystem in recipe.at(rate).subsystems
+        for copy in subsystem.augment.copies
+    }
 
 
 def choose_rate(recipe: Recipe, recordings: Sequence[Recording], folder: cache.Cache) -> int:
@@ -69,8 +74,8 @@ def choose_rate(recipe: Recipe, recordings: Sequence[Recording], folder: cache.C
         sample = recordings[:: -(-len(recordings) // _RATE_SAMPLE)]
         found = Counter(f.speech.bandwidth for f in store.extract(sample, {}, folder)[0] if f)
         rate = 8000 if 2 * found["narrow"] >= found["wide"] else 16000
-    for settings, _ in sources(recipe, rate):
-        design(settings, rate)  # a band that cannot be is the recipe's fault, not each file's
+    for source in sources(recipe, rate):
+        design(source.settings, rate)  # a band that cannot be is the recipe's fault, not each file's
     return rate
 
 
