@@ -38,9 +38,10 @@ def _drain(function: Callable[[Path], object], paths: Sequence[Path]) -> None:
         function(path)
 
 
-def _on_all_cores(function: Callable, paths: Sequence[Path], *, processes: bool = False) -> float:
+def _on_all_cores(function: Callable, paths: Sequence[Path]) -> float:
+    """On a process a core, as supervox reads a corpus."""
     work, batches = partial(_drain, function), compute.batches(paths, 8)
-    return fastest(lambda: list(compute.each(work, batches, processes=processes)))
+    return fastest(lambda: list(compute.each(work, batches, processes=True)))
 
 
 def _cepstra(path: Path) -> np.ndarray:
@@ -61,7 +62,7 @@ def run(bench: Bench) -> Iterator[Row]:
     recordings = supervox.read_recordings(bench.corpus.background)[:: bench.size(5, 12)]
     sounds, paths = list(decoded(recordings)), [recording.path for recording in recordings]
     seconds = sum(sound.seconds for sound in sounds)
-    decode = partial(_on_all_cores, paths=paths, processes=True)
+    decode = partial(_on_all_cores, paths=paths)
     others = {"PyAV": decode(_pyav), "soundfile": decode(partial(soundfile.read, dtype="float32"))}
     what, note = f"Decoding {paths[0].suffix} files", f"{len(paths)} files, {seconds / 60:.0f} min"
     yield race(what, decode(read_audio), others, amount=seconds, unit=_UNIT, note=note)

@@ -5,10 +5,12 @@ emit portable LLVM vector code, which becomes AVX-512, AVX2 or NEON as the machi
 Indices count elements from the start of a C-contiguous array and are not checked.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
@@ -27,6 +29,13 @@ def kernel(function: _Function) -> _Function:
 def padded(count: int) -> int:
     """The next multiple of the vector width."""
     return -(-count // LANES) * LANES
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """float32 zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    room = np.zeros(size + LANES, np.float32)
+    return room[-room.ctypes.data // 4 % LANES :][:size].reshape(shape)
 
 
 class _VectorType(types.Type):

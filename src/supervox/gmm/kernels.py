@@ -1,13 +1,16 @@
-"""The loops around the matrix product that gives a block of frames its log densities.
+"""The loops around the matrix product that gives frames their log densities.
 
-A frame is expanded to z = [1, x, x²], padded to whole vectors. `scores` is (frames, Gaussians),
-padded to a multiple of GROUP with Gaussians that never win.
+A frame is expanded to z = [1, x, x²], padded to whole vectors. `panels` holds the packed
+coefficients, padded to a multiple of GROUP with Gaussians that never win. `scores` is room for the
+log densities of a few frames, which are still in the cache when they are read.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
+from supervox.compute.product import product
 from supervox.compute.simd import (
     LANES,
     add,
@@ -48,32 +51,56 @@ def expand(frames: np.ndarray, centre: np.ndarray, gain: np.ndarray, expanded: n
 
 
 @kernel
+def _lane_maxima(scores: np.ndarray, row: int) -> Any:
+    tops = splat(-np.inf)
+    for c in range(row, row + scores.shape[1], GROUP):
+        low = maximum(load(scores, c), load(scores, c + LANES))
+        high = maximum(load(scores, c + 2 * LANES), load(scores, c + 3 * LANES))
+        tops = maximum(tops, maximum(low, high))
+    return tops
+
+
+@kernel
+def _list_reaching(scores: np.ndarray, row: int, least: float, near: np.ndarray) -> int:
+    """Write the Gaussians that score at least `least` to `near`, which needs room to spare."""
+    found, bar = 0, splat(least)
+    for c in range(0, scores.shape[1], GROUP):
+        bits = 0
+        for lane in range(0, GROUP, LANES):
+            bits |= reaching(load(scores, row + c + lane), bar) << lane
+        place, found = found, found + count_bits(bits)
+        # Four at a time, needed or not: a test after each would be mispredicted half the time.
+        while True:
+            for step in range(4):
+                near[np.uintp(place + step)] = c + lowest_bit(bits)
+                bits &= bits - 1
+            place += 4
+            if not bits:
+                break
+    return found
+
+
+@kernel
 def accumulate(
-    scores: np.ndarray, expanded: np.ndarray, sums: np.ndarray, near: np.ndarray, odds: np.ndarray
+    expanded: np.ndarray,
+    panels: np.ndarray,
+    sums: np.ndarray,
+    scores: np.ndarray,
+    near: np.ndarray,
+    odds: np.ndarray,
 ) -> float:
     """Add γ_tc z_t to sums[c], as far as `sums` is wide; return the log-likelihood."""
-    count, gaussians = scores.shape
+    block, gaussians = scores.shape
     width, stride = sums.shape[1], expanded.shape[1]
     log_likelihood = 0.0
-    for t in range(count):
-        row = t * gaussians
-        tops = splat(-np.inf)
-        for c in range(row, row + gaussians, GROUP):
-            low = maximum(load(scores, c), load(scores, c + LANES))
-            high = maximum(load(scores, c + 2 * LANES), load(scores, c + 3 * LANES))
-            tops = maximum(tops, maximum(low, high))
-        best = largest(tops)
-
-        found, bar = 0, splat(best - _BEAM)
-        for c in range(0, gaussians, GROUP):
-            bits = 0
-            for lane in range(0, GROUP, LANES):
-                bits |= reaching(load(scores, row + c + lane), bar) << lane
-            while bits:
-                near[np.uintp(found)] = c + lowest_bit(bits)
-                odds[np.uintp(found)] = peek(scores, row + c + lowest_bit(bits))
-                found += 1
-                bits &= bits - 1
+    for t in range(len(expanded)):
+        row = t % block * gaussians
+        if not row:
+            product(expanded[t : t + block], panels, scores)
+        best = largest(_lane_maxima(scores, row))
+        found = _list_reaching(scores, row, best - _BEAM, near)
+        for i in range(found):
+            odds[np.uintp(i)] = peek(scores, row + near[np.uintp(i)])
 
         store(odds, found, splat(-np.inf))
         running = splat(0.0)
@@ -94,17 +121,23 @@ def accumulate(
 
 
 @kernel
-def select(scores: np.ndarray, chosen: np.ndarray, values: np.ndarray, tops: np.ndarray) -> None:
+def select(
+    expanded: np.ndarray,
+    panels: np.ndarray,
+    chosen: np.ndarray,
+    values: np.ndarray,
+    scores: np.ndarray,
+    near: np.ndarray,
+    tops: np.ndarray,
+) -> None:
     """Each frame's best K Gaussians and their scores, best first."""
-    count, gaussians = scores.shape
+    block, gaussians = scores.shape
     keep = chosen.shape[1]
-    for t in range(count):
-        row = t * gaussians
-        best = splat(-np.inf)
-        for c in range(row, row + gaussians, GROUP):
-            low = maximum(load(scores, c), load(scores, c + LANES))
-            high = maximum(load(scores, c + 2 * LANES), load(scores, c + 3 * LANES))
-            best = maximum(best, maximum(low, high))
+    for t in range(len(expanded)):
+        row = t % block * gaussians
+        if not row:
+            product(expanded[t : t + block], panels, scores)
+        best = _lane_maxima(scores, row)
         # The lanes' maxima belong to different Gaussians, so their K-th bounds the true K-th.
         store(tops, 0, best)
         bound = np.float32(-np.inf)
@@ -112,23 +145,16 @@ def select(scores: np.ndarray, chosen: np.ndarray, values: np.ndarray, tops: np.
             enough = count_bits(reaching(best, splat(tops[lane]))) >= keep
             bound = max(bound, tops[lane] if enough else bound)
 
-        found, bar = 0, splat(bound)
-        for c in range(0, gaussians, GROUP):
-            bits = 0
-            for lane in range(0, GROUP, LANES):
-                bits |= reaching(load(scores, row + c + lane), bar) << lane
-            while bits:
-                gaussian = c + lowest_bit(bits)
-                bits &= bits - 1
-                value, place = peek(scores, row + gaussian), found
-                while place > 0 and values[t, place - 1] < value:
-                    if place < keep:
-                        values[t, place] = values[t, place - 1]
-                        chosen[t, place] = chosen[t, place - 1]
-                    place -= 1
+        for i in range(_list_reaching(scores, row, bound, near)):
+            gaussian = near[np.uintp(i)]
+            value, place = peek(scores, row + gaussian), min(i, keep)
+            while place > 0 and values[t, place - 1] < value:
                 if place < keep:
-                    values[t, place], chosen[t, place] = value, gaussian
-                found = min(found + 1, keep)
+                    values[t, place] = values[t, place - 1]
+                    chosen[t, place] = chosen[t, place - 1]
+                place -= 1
+            if place < keep:
+                values[t, place], chosen[t, place] = value, gaussian
 
 
 @kernel

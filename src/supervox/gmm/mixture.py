@@ -1,6 +1,5 @@
 """A mixture of diagonal Gaussians, and the statistics of frames against it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -8,15 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from supervox import compute
+from supervox.compute import product
 from supervox.compute.arrays import Arrays, digest
-from supervox.compute.simd import LANES, padded
+from supervox.compute.simd import LANES, aligned, padded
 from supervox.errors import SupervoxError
 from supervox.gmm import kernels
 
 # Frames whose sums are kept in float32 before they are added in float64.
 _CHUNK = 16384
-# Scores in one block, so that they are still in the second-level cache when they are read.
-_BLOCK_SCORES = 1 << 17
+# Frames that are scored at a time.
+_BLOCK = 8 * product.ROWS
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,12 @@ class GMM:
         return self.coefficients(self)
 
     @cached_property
-    def _projection(self) -> np.ndarray:
+    def panels(self) -> np.ndarray:
         width = -(-self.size // kernels.GROUP) * kernels.GROUP
         projection = np.zeros((2 * self.dimensions + 1, width), np.float32)
         projection[0] = kernels.NEVER
         projection[:, : self.size] = self.own_coefficients.T
-        return projection
+        return product.pack(projection)
 
     def _checked(self, frames: ArrayLike) -> np.ndarray:
         frames = np.asarray(frames)
@@ -108,30 +108,23 @@ class GMM:
             frames, centre = frames - centre.astype(np.float64), np.zeros_like(centre)
         # Numba would compile a second time for a read-only array.
         frames = np.require(frames, np.float32, ["C", "W"])
-        expanded = np.zeros((len(frames), padded(2 * self.dimensions + 1)), np.float32)
+        expanded = aligned(len(frames), padded(2 * self.dimensions + 1))
         kernels.expand(frames, centre, gain, expanded)
         if not expanded.max(initial=0) < 1e20:
             raise SupervoxError("frames must be finite numbers on the scale of the model's")
         return expanded
 
-    def score_blocks(self, expanded: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield (rows, log w_c p(x_t | c)) by blocks; each block overwrites the last."""
-        terms, width = self._projection.shape
-        step = max(96, _BLOCK_SCORES // width)
-        scores = np.empty((min(step, len(expanded)), width), np.float32)
-        for start in range(0, len(expanded), step):
-            rows = slice(start, start + step)
-            block = expanded[rows, :terms]
-            yield rows, np.matmul(block, self._projection, out=scores[: len(block)])
+    def room(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A kernel's working space: a block's scores, and one frame's Gaussians and values."""
+        width = len(self.panels) * product.WIDTH
+        return aligned(_BLOCK, width), np.empty(width + LANES, np.int64), aligned(width + LANES)
 
     def _sums(self, terms: int, frames: np.ndarray) -> _Sums:
-        moments = np.zeros((self._projection.shape[1], padded(terms)), np.float32)
-        near, odds = np.empty(len(moments), np.int64), np.empty(len(moments) + LANES, np.float32)
-        log_likelihood = 0.0
+        room, log_likelihood = self.room(), 0.0
+        moments = aligned(len(self.panels) * product.WIDTH, padded(terms))
         for start in range(0, len(frames), 2048):
             expanded = self.expand(frames[start : start + 2048])
-            for rows, scores in self.score_blocks(expanded):
-                log_likelihood += kernels.accumulate(scores, expanded[rows], moments, near, odds)
+            log_likelihood += kernels.accumulate(expanded, self.panels, moments, *room)
         return _Sums(moments[: self.size, :terms].astype(np.float64), log_likelihood)
 
     def _total(self, frames: ArrayLike, order: int) -> _Sums:

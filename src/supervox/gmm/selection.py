@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from supervox.compute.simd import LANES
+from supervox.compute.simd import LANES, aligned
 from supervox.gmm import kernels
 from supervox.gmm.mixture import GMM
 
@@ -26,17 +26,18 @@ def select(ubm: GMM, frames: np.ndarray, keep: int) -> Iterator[Selection]:
     """Yield consecutive blocks. `keep` = 0 keeps every Gaussian, which is exact."""
     keep = min(keep or ubm.size, ubm.size)
     step = max(64, _BLOCK_PAIRS // keep)
-    tops = np.empty(LANES, np.float32)
+    room = ubm.room()
     for block in np.array_split(frames, max(1, round(len(frames) / step))):
         expanded = ubm.expand(block)
         chosen = np.empty((len(block), keep), np.int32)
         values = np.empty((len(block), keep), np.float32)
-        for rows, scores in ubm.score_blocks(expanded):
-            if keep < ubm.size:
-                kernels.select(scores, chosen[rows], values[rows], tops)
-            else:
-                chosen[rows], values[rows] = np.arange(keep), scores[:, :keep]
-        values -= values[:, :1].copy() if keep < ubm.size else values.max(axis=1, keepdims=True)
+        if keep < ubm.size:
+            kernels.select(expanded, ubm.panels, chosen, values, *room)
+            values -= values[:, :1].copy()
+        else:
+            coefficients = ubm.own_coefficients.T.astype(np.float32)
+            chosen[:], values[:] = np.arange(keep), expanded[:, : len(coefficients)] @ coefficients
+            values -= values.max(axis=1, keepdims=True)
         values -= np.log(np.einsum("tk->t", np.exp(values)))[:, None]
         yield Selection(expanded, chosen, values)
 
@@ -48,7 +49,7 @@ def difference(ubm: GMM, adapted: GMM) -> np.ndarray:
 
 def tile(differences: np.ndarray) -> np.ndarray:
     """Up to LANES speakers' differences (S, C, terms) → (C, terms, LANES), one speaker a lane."""
-    tiled = np.zeros((*differences.shape[1:], LANES), np.float32)
+    tiled = aligned(*differences.shape[1:], LANES)
     tiled[..., : len(differences)] = differences.transpose(1, 2, 0)
     return tiled
 

@@ -10,7 +10,7 @@ import numpy as np
 from supervox.corpus.audio.limits import check_form, check_length
 from supervox.errors import SupervoxError
 
-BLOCK = 1 << 18  # samples of each channel: enough to hide Python's overhead
+BLOCK = 1 << 16  # samples of each channel: enough to hide Python's overhead, and still in the cache
 
 TRUNCATED = "the file is truncated; the part that could be read is used"
 DAMAGED = "the file is damaged or truncated; the parts that could be read are used"
@@ -38,7 +38,7 @@ class Request:
     @property
     def block_size(self) -> int:
         """Samples to decode at a time; fewer if decoding will stop before the file's end."""
-        return BLOCK if math.isinf(self.end) else BLOCK // 16
+        return BLOCK if math.isinf(self.end) else BLOCK // 4
 
 
 def working_rate(rate: int) -> int:
