@@ -1,8 +1,8 @@
 """Decoding and cepstra, on all cores.
 
-Decoding is from a sample of the corpus's files to float32 samples, on one process a core that is
-already running. Cepstra are Kaldi's default 13 MFCCs without dither; both sides read 16-bit WAV
-files in the page cache, and Kaldi's time includes starting it but not storing its output.
+Python runs on one process a core that is already running. Decoding is from a sample of the corpus's
+files to float32 samples. Cepstra are Kaldi's default 13 MFCCs without dither; both sides read
+16-bit WAV files in the page cache, and Kaldi's time includes starting it but no storing of output.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -8,6 +8,7 @@ import numpy as np
 from supervox.compute.simd import (
     LANES,
     add,
+    aligned,
     fma,
     kernel,
     load,
@@ -46,7 +47,7 @@ def power_spectra(
     """
     size = size or transform_size(len(window))
     window = window.astype(np.float32)
-    tables = _tables(size)
+    tables, (frame, buffer) = _tables(size), aligned(2, size, LANES)
     frames = frame_count(len(samples), len(window), shift)
     for first in range(0, frames, _BLOCK):
         count = min(_BLOCK, frames - first)
@@ -56,8 +57,7 @@ def power_spectra(
         block[: len(given)] = given
         power = np.empty((size // 2, width), np.float32)
         energy = np.empty(width, np.float32)
-        work = np.empty((2, size, LANES), np.float32)
-        _transform(block, window, shift, preemphasis, *tables, work[0], work[1], power, energy)
+        _transform(block, window, shift, preemphasis, *tables, frame, buffer, power, energy)
         yield power[:, :count].T, energy[:count]
 
 

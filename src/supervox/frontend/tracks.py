@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from supervox.compute.simd import LANES, add, below, kernel, load, padded, splat, store
+from supervox.compute.simd import LANES, add, aligned, below, kernel, load, padded, splat, store
 
 
 def rasta(frames: np.ndarray, pole: float = 0.94) -> np.ndarray:
@@ -56,7 +56,7 @@ def warp(frames: np.ndarray, window: int) -> np.ndarray:
     """Replace each value by the normal quantile of its rank in a centred window."""
     count, dimensions = frames.shape
     window = min(window, count)
-    lanes = np.zeros((count, padded(dimensions)), np.float32)
+    lanes = aligned(count, padded(dimensions))
     lanes[:, :dimensions] = frames
     ranks = np.empty_like(lanes)
     _count_smaller(lanes, window, ranks)
