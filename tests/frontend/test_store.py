@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 from supervox import BadRecordingsError, Recording, SupervoxWarning
 from supervox.compute.cache import Cache
 from supervox.frontend import store
-from supervox.frontend.pipeline import BANDWIDTHS
-from supervox.frontend.pipeline import Source
+from supervox.frontend.pipeline import BANDWIDTHS, Source
 from supervox.frontend.settings import Cepstra
 from supervox.synthetic import speak, write_wav
 

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,8 +7,10 @@ from small_models import train, write_frames
 
 import supervox
 from supervox import BadRecordingsError, SupervoxError, SupervoxWarning
+from supervox.compute.cache import Cache
 from supervox.model import folds
-from supervox.model.recipe import built_in
+from supervox.model.recipe import built_in, load_recipe
+from supervox.model.training import read_population, sources
 from supervox.synthetic import write_corpus
 
 CALIBRATED = {"calibration.enabled": True}
@@ -148,3 +151,18 @@ def test_calibrated_ratios_hold_for_new_speakers(tmp_path):
         4
     )
     assert cllr < 0.5
+
+
+def test_a_held_out_speakers_copies_are_held_out_too(corpus):
+    recipe = load_recipe("jfa", {"speeds": [0.9], "channels": 1, "by_gender": False})
+    listed = supervox.read_recordings(corpus / "background.tsv")[:18]
+    population = read_population(listed, sources(recipe, 16000), Cache(), skip_bad=False)
+    (subsystem,) = recipe.subsystems
+    whole = population.background(subsystem.frontend, 16000, subsystem.augment.copies)
+    speakers = len(set(population.speakers))
+    assert (len(whole.rows), len(set(whole.speakers))) == (3 * 18, 2 * speakers)
+
+    held = [f.key for f, s in zip(population.features, population.speakers, strict=True) if s == 0]
+    rest = replace(whole, without=frozenset({0}))
+    assert len(rest.rows) == 3 * (18 - len(held))
+    assert not any(rest.excerpts[row].key.startswith(tuple(held)) for row in rest.rows)

@@ -83,6 +83,8 @@ def load_recipe(
         # A change of method comes first, since it decides which settings exist.
         for key, value in sorted((settings or {}).items(), key=lambda s: "name" not in s[0]):
             _change(table, key, value)
+        if not table["subsystems"]:
+            raise SupervoxError("a recipe needs at least one subsystem")
         for subsystem in table["subsystems"]:
             _check_names(subsystem, _subsystem_keys(subsystem))
             own = dict(subsystem["method"])
@@ -91,7 +93,7 @@ def load_recipe(
             subsystem["method"] = {"name": name, **msgspec.to_builtins(full)}
             _converted(subsystem, SubsystemRecipe)
         own = {key: table[key] for key in table.keys() - {"subsystems"}}
-        _check_names(own, _own_keys() + _subsystem_keys(next(iter(table["subsystems"]), {})))
+        _check_names(own, _own_keys() + _subsystem_keys(table["subsystems"][0]))
         return _converted(table, Recipe)
     except SupervoxError as error:
         raise SupervoxError(f"{source}: {error}") from error
@@ -137,7 +139,8 @@ def _read(system: str | os.PathLike[str]) -> Table:
     if listed is None:
         subsystems = [_merged(subsystem, shared) for subsystem in inherited]
     elif isinstance(listed, list) and all(isinstance(entry, dict) for entry in listed):
-        subsystems = [_merged(_merged(inherited[0], shared), entry) for entry in listed]
+        pattern = _merged(inherited[0], shared) | {"only_at": 0}
+        subsystems = [_merged(pattern, entry) for entry in listed]
     else:
         raise SupervoxError(f"{path}: write each subsystem under [[subsystems]]")
     return _merged(table, {"name": path.stem, **own}) | {"subsystems": subsystems}

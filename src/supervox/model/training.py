@@ -75,7 +75,9 @@ def choose_rate(recipe: Recipe, recordings: Sequence[Recording], folder: cache.C
         found = Counter(f.speech.bandwidth for f in store.extract(sample, {}, folder)[0] if f)
         rate = 8000 if 2 * found["narrow"] >= found["wide"] else 16000
     for source in sources(recipe, rate):
-        design(source.settings, rate)  # a band that cannot be is the recipe's fault, not each file's
+        design(
+            source.settings, rate
+        )  # an impossible band is the recipe's fault, not each file's
     return rate
 
 
