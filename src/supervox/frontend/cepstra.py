@@ -1,5 +1,6 @@
 """Cepstra of every frame, by Kaldi's conventions."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -20,18 +21,32 @@ def framing(settings: Cepstra, rate: int) -> tuple[int, int]:
 
 def cepstra(samples: np.ndarray, rate: int, settings: Cepstra) -> np.ndarray:
     """Samples of full scale ±1 → (frames, cepstra), with c0 or the energy first if it is kept."""
-    length, shift = framing(settings, rate)
-    window, filters, cosines = design(settings, rate)
-    result = np.empty((frame_count(len(samples), length, shift), cosines.shape[1]), np.float32)
-    done = 0
-    for power, energy in power_spectra(samples, window, shift, preemphasis=settings.preemphasis):
-        bands = filters @ power.T
-        block = result[done : done + len(energy)]
-        np.matmul(np.log(np.maximum(bands, _FLOOR, out=bands), out=bands).T, cosines, out=block)
-        if settings.zeroth == "energy":
-            block[:, 0] = np.log(np.maximum(energy * _POWER_SCALE, _FLOOR))
-        done += len(energy)
-    return result
+    return several_cepstra(samples, rate, [settings])[settings]
+
+
+def several_cepstra(
+    samples: np.ndarray, rate: int, wanted: Iterable[Cepstra]
+) -> dict[Cepstra, np.ndarray]:
+    """Settings that frame the sound alike share its spectra."""
+    groups: dict[tuple[object, ...], list[Cepstra]] = {}
+    for each in wanted:
+        groups.setdefault((framing(each, rate), each.window, each.preemphasis), []).append(each)
+    results = {}
+    for group in groups.values():
+        (length, shift), designs = framing(group[0], rate), [design(each, rate) for each in group]
+        count, done = frame_count(len(samples), length, shift), 0
+        for each, (_, _, cosines) in zip(group, designs, strict=True):
+            results[each] = np.empty((count, cosines.shape[1]), np.float32)
+        spectra = power_spectra(samples, designs[0][0], shift, preemphasis=group[0].preemphasis)
+        for power, energy in spectra:
+            for each, (_, filters, cosines) in zip(group, designs, strict=True):
+                bands, block = filters @ power.T, results[each][done : done + len(energy)]
+                np.log(np.maximum(bands, _FLOOR, out=bands), out=bands)
+                np.matmul(bands.T, cosines, out=block)
+                if each.zeroth == "energy":
+                    block[:, 0] = np.log(np.maximum(energy * _POWER_SCALE, _FLOOR))
+            done += len(energy)
+    return results
 
 
 @lru_cache(maxsize=64)

@@ -14,7 +14,7 @@ from supervox.errors import SupervoxError
 from supervox.frontend import tracks
 from supervox.frontend.activity import SHIFT, WINDOW, Activity, find_speech
 from supervox.frontend.augmentation import Copy, altered
-from supervox.frontend.cepstra import cepstra, framing
+from supervox.frontend.cepstra import framing, several_cepstra
 from supervox.frontend.settings import Cepstra, FrontEnd
 
 FRAMES = "frames"  # in place of a bandwidth, for ready-made frames
@@ -68,13 +68,13 @@ def analyse(audio: Audio, wanted: Wanted) -> Analysis:
         rows = slice(start * audio.rate, stop * audio.rate if index + 1 < chunks else None)
         chunk = replace(audio, samples=audio.samples[rows])
         heard = replace(activity, levels=activity.levels[round(start / SHIFT) :])
-        sounds = {
-            (rate, copy): altered(chunk, rate, copy, sketch)
-            for rate, copy in {(source.rate, source.copy) for source in parts}
-        }
-        for source, own in parts.items():
-            frames = _statics(sounds[source.rate, source.copy], source, heard)
-            own.append(frames.astype(precision, copy=False))
+        for rate, copy in {(source.rate, source.copy) for source in parts}:
+            own = [source for source in parts if (source.rate, source.copy) == (rate, copy)]
+            samples = altered(chunk, rate, copy, sketch)
+            found = several_cepstra(samples, rate, [source.settings for source in own])
+            for source in own:
+                frames = _spoken(found.pop(source.settings), source, heard)
+                parts[source].append(frames.astype(precision, copy=False))
     statics = {source: np.concatenate(parts.pop(source)) for source in list(parts)}
     for frames in statics.values():
         if len(frames) < _FEWEST_FRAMES:
@@ -83,10 +83,9 @@ def analyse(audio: Audio, wanted: Wanted) -> Analysis:
     return Analysis(audio.name, speech, statics, activity.segments)
 
 
-def _statics(samples: np.ndarray, source: Source, activity: Activity) -> np.ndarray:
-    """`activity` is that of the recording as it was, of which `samples` may be a copy."""
+def _spoken(frames: np.ndarray, source: Source, activity: Activity) -> np.ndarray:
+    """`activity` is that of the recording as it was, while `frames` may be a copy's."""
     settings, rate, copy = source
-    frames = cepstra(samples, rate, settings)
     spoken = np.ones(len(frames), bool)
     if settings.detect_speech:
         length, shift = framing(settings, rate)
@@ -135,7 +134,7 @@ def from_frames(frames: np.ndarray, name: str, wanted: Wanted) -> Analysis:
 
 def finish(statics: np.ndarray, settings: FrontEnd) -> np.ndarray:
     """Normalise a stretch of static cepstra, then append their derivatives."""
-    statics = statics.astype(np.float32, copy=False)
+    statics = statics.astype(np.float32)  # a view of the cache would hold a file open
     if settings.normalise == "warp":
         statics = tracks.warp(statics, settings.warp_frames)
     elif settings.normalise != "none":

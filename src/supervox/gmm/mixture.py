@@ -56,6 +56,10 @@ class GMM:
     def arrays(self) -> Arrays:
         return {"weights": self.weights, "means": self.means, "variances": self.variances}
 
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, ...]]:
+        """The packed coefficients suit only this processor, so they don't travel."""
+        return GMM, tuple(self.arrays.values())
+
     def __repr__(self) -> str:
         return f"GMM({self.size} × {self.dimensions}, {self._digest})"
 

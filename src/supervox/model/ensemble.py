@@ -40,7 +40,7 @@ class Ensemble:
     def score(self, templates: Arrays, tests: Sequence[Statics]) -> np.ndarray:
         """(speakers, tests, subsystems)"""
         scores = [
-            subsystem.score(part(templates, index), [statics(source) for statics in tests])
+            subsystem.score(part(templates, index), (statics(source) for statics in tests))
             for index, (subsystem, source) in enumerate(
                 zip(self.subsystems, self.sources, strict=True)
             )

@@ -1,6 +1,6 @@
 """One front end, method and normalisation; with a branch for each gender if it has two UBMs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -80,10 +80,10 @@ class Subsystem:
         order = np.argsort(np.argsort(chosen, kind="stable"))
         return take(join(batches), order) | {"branch": chosen}
 
-    def score(self, templates: Arrays, tests: Sequence[np.ndarray]) -> np.ndarray:
+    def score(self, templates: Arrays, tests: Iterable[np.ndarray]) -> np.ndarray:
         """Normalised scores (speakers, tests), from each test's static cepstra."""
         frames = [self.frames(statics) for statics in tests]
-        scores = np.empty((len(templates["branch"]), len(tests)))
+        scores = np.empty((len(templates["branch"]), len(frames)))
         for index in np.unique(templates["branch"]):
             branch, own = self.branches[index], templates["branch"] == index
             summariser = branch.method.summariser(test=True)
