@@ -158,3 +158,10 @@ def test_kaldi_reads_our_vectors(tmp_path):
     with (tmp_path / "text.ark").open("rb") as file:
         assert file.read(2) == b"v "
         assert ark.read_object(file).tolist() == [1.5, -2]
+
+
+def test_an_index_of_another_ark_of_the_same_name_is_kept(tmp_path):
+    (tmp_path / "feats.scp").write_text("a /exp/fbank/feats.ark:17\n")
+    with pytest.raises(SupervoxError, match="lists other files"):
+        write_arrays(tmp_path / "feats.ark", MATRICES.items())
+    assert (tmp_path / "feats.scp").read_text() == "a /exp/fbank/feats.ark:17\n"

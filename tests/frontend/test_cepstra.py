@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from supervox import SupervoxError
-from supervox.frontend.cepstra import cepstra
+from supervox.frontend.cepstra import cepstra, several_cepstra
 from supervox.frontend.settings import Cepstra
 from supervox.frontend.spectrum import power_spectra
 from supervox.synthetic import speak
@@ -84,3 +84,11 @@ def test_only_whole_windows_give_frames(samples, frames):
 def test_filters_that_do_not_fit_the_rate_are_refused(settings, remedy):
     with pytest.raises(SupervoxError, match=f"frontend.{remedy}"):
         cepstra(np.zeros(8000, np.float32), 8000, Cepstra(**settings))
+
+
+def test_front_ends_that_share_spectra_give_what_each_gives_alone():
+    samples = np.random.default_rng(0).standard_normal(90_000, np.float32)
+    changes = {}, {"scale": "linear", "zeroth": "energy"}, {"window": "hann"}, {"preemphasis": 0.5}
+    wanted = [Cepstra(**each) for each in changes]
+    for settings, together in several_cepstra(samples, 16000, wanted).items():
+        np.testing.assert_array_equal(together, cepstra(samples, 16000, settings))

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import plain_gmm
 import pytest
@@ -140,3 +142,11 @@ def test_bad_frames_are_refused(frames):
 def test_bad_parameters_are_refused(parameters):
     with pytest.raises(SupervoxError, match="a GMM needs"):
         GMM(*parameters)
+
+
+def test_a_pickle_carries_nothing_that_was_packed_for_this_processor():
+    gmm = GMM([0.5, 0.5], [[0.0], [3.0]], [[1.0], [2.0]])
+    counts = gmm.statistics([[1.0], [2.0]]).counts
+    copy = pickle.loads(pickle.dumps(gmm))
+    assert "panels" in vars(gmm).keys() - vars(copy).keys()
+    np.testing.assert_array_equal(copy.statistics([[1.0], [2.0]]).counts, counts)

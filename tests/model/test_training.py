@@ -6,8 +6,9 @@ import pytest
 from small_models import train, write_frames
 
 import supervox
-from supervox import BadRecordingsError, SupervoxError, SupervoxWarning
+from supervox import BadRecordingsError, Recording, SupervoxError, SupervoxWarning
 from supervox.compute.cache import Cache
+from supervox.corpus.frames import write_arrays
 from supervox.model import folds
 from supervox.model.recipe import built_in, load_recipe
 from supervox.model.training import read_population, sources
@@ -166,3 +167,24 @@ def test_a_held_out_speakers_copies_are_held_out_too(corpus):
     rest = replace(whole, without=frozenset({0}))
     assert len(rest.rows) == 3 * (18 - len(held))
     assert not any(rest.excerpts[row].key.startswith(tuple(held)) for row in rest.rows)
+
+
+def test_only_simulated_channels_are_said(corpus):
+    alone = [Recording(r.id, r.path) for r in supervox.read_recordings(corpus / "eval.tsv")[:6]]
+    with pytest.warns(SupervoxWarning, match="simulated ones alone"):
+        train(alone, "jfa", {"channels": 1, "by_gender": False})
+
+
+def test_a_change_to_a_subsystem_of_the_other_rate_is_refused(corpus):
+    with pytest.raises(SupervoxError, match="not used at 16000 Hz; choose from 0"):
+        train(corpus / "eval.tsv", "glds", {"subsystems.1.frontend.cepstra": 8})
+
+
+@pytest.mark.parametrize("archive", ["all.npz", "all.ark"])
+def test_each_matrix_of_an_archive_can_be_a_session(listed, archive, tmp_path):
+    files = supervox.read_recordings(listed)
+    write_arrays(tmp_path / archive, ((r.id, np.load(r.path)) for r in files))
+    members = [
+        replace(r, speaker=r.id.split("-")[0]) for r in supervox.read_recordings(tmp_path / archive)
+    ]
+    assert train(members, "gmm-ubm", CALIBRATED | {"files_are_sessions": True}).calibrated

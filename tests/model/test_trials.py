@@ -1,3 +1,6 @@
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -6,6 +9,7 @@ from small_models import train, write_frames
 import supervox
 from supervox import BadRecordingsError, SupervoxError, SupervoxWarning
 from supervox.model import trials as scoring
+from supervox.model.cohort import Cohort
 from supervox.model.recipe import built_in
 
 SPEAKERS = 20
@@ -94,3 +98,19 @@ def test_no_trial_is_dropped_in_silence(background, tmp_path):
 def test_scoring_the_models_own_background_is_warned_of(background):
     with pytest.warns(SupervoxWarning, match="own background"):
         train(background, "glds").score(background, [("0-0", "1-0")])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts the files in /proc")
+def test_scoring_holds_no_file_open_for_each_test(tmp_path, monkeypatch):
+    listed, counts, score = write_frames(tmp_path, 10), [], Cohort.score
+    model, trials = train(listed, "glds"), [("0-0", f"{s}-{n}") for s in range(10) for n in (1, 2)]
+
+    def open_files():
+        return len(list(Path("/proc/self/fd").iterdir()))
+
+    monkeypatch.setattr(
+        Cohort, "score", lambda *given: counts.append(open_files()) or score(*given)
+    )
+    before = open_files()
+    model.score(listed, trials, jobs=1)
+    assert max(counts) < before + 5

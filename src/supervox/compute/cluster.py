@@ -22,7 +22,7 @@ try:
 except ImportError as error:
     raise SupervoxError('a cluster needs Dask: install supervox with its "dask" extra') from error
 
-# A cluster that has no worker at two looks this far apart is given up.
+# A cluster that has no worker at two looks in a row, within this time, is given up.
 _PATIENCE_SECONDS = 30.0
 
 

@@ -96,7 +96,8 @@ def _write_ark(path: Path, items: Iterable[tuple[str, np.ndarray]]) -> None:
     script = path.with_suffix(".scp")
     with _reading(script):
         old = script.read_bytes() if script.is_file() else b""
-    if old and os.fsencode(f"{path.name}:") not in old:
+    own = b" %s:" % os.fsencode(path.absolute())
+    if not all(own in line for line in old.splitlines() if line.strip()):
         raise SupervoxError(f"{script}: lists other files and would be lost; rename the output")
     with (
         replacing(script) as temporary_index,
@@ -111,7 +112,7 @@ def _write_ark(path: Path, items: Iterable[tuple[str, np.ndarray]]) -> None:
                     "give the list other ids, or write an .npz"
                 )
             offset = ark.write_object(file, key, array)
-            index.write(b"%s %s:%d\n" % (key.encode(), os.fsencode(path.absolute()), offset))
+            index.write(b"%s%s%d\n" % (key.encode(), own, offset))
 
 
 @contextmanager

@@ -31,3 +31,12 @@ class Recording:
     channel: int | None = None  # counts from 1
     intervals: Intervals = ()  # (start, end) in seconds, end may be inf; empty for the whole file
     frames: FrameSource | None = None
+
+    @property
+    def member(self) -> str:
+        """Tells apart the matrices of one archive, each of which is as a file of its own."""
+        if not self.frames:
+            return ""
+        if self.path.suffix.lower() == ".npz":
+            return self.frames.key or self.id
+        return str(self.frames.offset or "")

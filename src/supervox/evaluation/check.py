@@ -144,11 +144,7 @@ def _overlapping_pairs(recordings: Sequence[Recording]) -> Iterator[tuple[int, i
     """The pairs of indices, smaller first, that use some of the same part of one file."""
 
     def source(index: int) -> Hashable:
-        recording = recordings[index]
-        path, frames = os.path.realpath(recording.path), recording.frames
-        if frames and recording.path.suffix.lower() == ".npz":
-            return path, frames.key or recording.id
-        return path, frames and frames.offset
+        return os.path.realpath(recordings[index].path), recordings[index].member
 
     for group in _groups(range(len(recordings)), source):
         for i, j in itertools.combinations(group, 2):

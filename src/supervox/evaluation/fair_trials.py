@@ -80,7 +80,11 @@ def make_trials(
 
 def _by_gender_speaker_and_session(recordings: Sequence[Recording], name: str) -> pl.DataFrame:
     known = pl.DataFrame(
-        [(r.id, r.speaker, r.gender, r.session, str(r.path)) for r in recordings if r.speaker],
+        [
+            (r.id, r.speaker, r.gender, r.session, f"{r.path}:{r.member}")
+            for r in recordings
+            if r.speaker
+        ],
         dict.fromkeys(("id", "speaker", "gender", "session", "path"), pl.String),
         orient="row",
     )

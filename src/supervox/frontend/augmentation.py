@@ -23,6 +23,9 @@ class Copy(NamedTuple):
     channel: int = 0  # numbers a simulated room, microphone and noise
 
 
+UNALTERED = Copy()
+
+
 class Augmentation(Settings, frozen=True):
     speeds: tuple[Annotated[float, Meta(ge=0.7, le=1.4)], ...] = ()
     channels: Annotated[int, Meta(ge=0, le=10)] = 0

@@ -13,7 +13,7 @@ from supervox.corpus.audio import Audio
 from supervox.errors import SupervoxError
 from supervox.frontend import tracks
 from supervox.frontend.activity import SHIFT, WINDOW, Activity, find_speech
-from supervox.frontend.augmentation import Copy, altered
+from supervox.frontend.augmentation import UNALTERED, Copy, altered
 from supervox.frontend.cepstra import framing, several_cepstra
 from supervox.frontend.settings import Cepstra, FrontEnd
 
@@ -29,7 +29,7 @@ class Source(NamedTuple):
 
     settings: Cepstra
     rate: int
-    copy: Copy = Copy()
+    copy: Copy = UNALTERED
 
 
 Wanted = Mapping[str, Collection[Source]]  # what to compute, by the recording's bandwidth

@@ -15,7 +15,17 @@ from supervox.corpus.audio import read_audio
 from supervox.corpus.frames import read_frames
 from supervox.corpus.recording import Recording
 from supervox.errors import BadRecordingsError, SupervoxError, SupervoxWarning
-from supervox.frontend.pipeline import Analysis, Source, Speech, Wanted, analyse, from_frames
+from supervox.frontend.augmentation import UNALTERED, Copy
+from supervox.frontend.pipeline import (
+    Analysis,
+    Source,
+    Speech,
+    Wanted,
+    analyse,
+    finish,
+    from_frames,
+)
+from supervox.frontend.settings import FrontEnd
 
 # Decoding holds the GIL, but below this many files processes take longer to start than they save.
 _FILES_FOR_PROCESSES = 96
@@ -39,6 +49,9 @@ class Features:
             return {"statics": analyse_recording(self.recording, wanted).statics[source]}
 
         return self.cache.remember(self.source_key(source), make)["statics"]
+
+    def frames(self, frontend: FrontEnd, rate: int, copy: Copy = UNALTERED) -> np.ndarray:
+        return finish(self.statics(Source(frontend.static, rate, copy)), frontend)
 
 
 def analyse_recording(recording: Recording, wanted: Wanted) -> Analysis:

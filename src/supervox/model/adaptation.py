@@ -90,12 +90,8 @@ def _listed(
 ) -> list[Recording]:
     """Refuse what the list alone shows, before any audio is decoded."""
     recordings, name = read_recordings(source, channel=channel), list_name(source)
-    kind = "audio" if model.ensembles[0].rate else "ready-made frames"
+    model.require_own_kind(recordings)
     for recording in recordings:
-        if (recording.frames is None) != (kind == "audio"):
-            raise SupervoxError(
-                f"{name}: the model was trained on {kind}, which {recording.path} does not hold"
-            )
         if not recording.speaker:
             raise SupervoxError(
                 f"{name}: {recording.id} has no speaker, and calibration needs every recording's; "

@@ -16,8 +16,7 @@ from supervox.corpus.lists import ListSource, read_recordings
 from supervox.corpus.recording import Recording
 from supervox.errors import SupervoxError
 from supervox.frontend import store
-from supervox.frontend.pipeline import BANDWIDTHS, Source, finish
-from supervox.frontend.settings import FrontEnd
+from supervox.frontend.pipeline import BANDWIDTHS, Source
 from supervox.frontend.store import Features
 from supervox.methods.base import Method
 from supervox.model.ensemble import Ensemble
@@ -66,7 +65,11 @@ def export(
             rate = choose_rate(recipe, listed, folder)
             frontends = [_chosen(recipe.at(rate).subsystems, subsystem)[0].frontend]
         sources = {Source(frontend.static, rate) for frontend in frontends}
-        make = partial(_vector, parts, rate) if vectors else partial(_frames, frontends[0], rate)
+        make = (
+            partial(_vector, parts, rate)
+            if vectors
+            else partial(Features.frames, frontend=frontends[0], rate=rate)
+        )
         widths = []
 
         def items() -> Iterator[tuple[str, np.ndarray]]:  # lazy, so a bad `path` is refused first
@@ -80,12 +83,11 @@ def export(
 def _ensemble(model: Model, rate: int | None, recordings: Sequence[Recording]) -> Ensemble:
     """The choice must not follow the audio: arrays from two lists have to be comparable."""
     by_rate = {ensemble.rate: ensemble for ensemble in reversed(model.ensembles)}
-    kind = "ready-made frames" if 0 in by_rate else "audio"
-    for recording in recordings:
-        if (recording.frames is None) != (kind == "audio"):
-            raise SupervoxError(f"{recording.path}: the model was trained on {kind}; this is not")
+    model.require_own_kind(recordings)
     if rate and rate not in by_rate:
-        rates = " and ".join(f"{each} Hz" if each else kind for each in sorted(by_rate))
+        rates = " and ".join(
+            f"{each} Hz" if each else "ready-made frames" for each in sorted(by_rate)
+        )
         raise SupervoxError(f"the model works on {rates}, not {rate} Hz; leave --rate out")
     return by_rate[rate or min(by_rate)]
 
@@ -106,21 +108,14 @@ def _with_vectors(subsystems: Sequence[Subsystem]) -> list[Subsystem]:
     return able
 
 
-def _frames(frontend: FrontEnd, rate: int, features: Features) -> np.ndarray:
-    return finish(features.statics(Source(frontend.static, rate)), frontend)
-
-
 def _vector(subsystems: Sequence[Subsystem], rate: int, features: Features) -> np.ndarray:
-    """With a UBM for each gender, every recording is placed in both spaces."""
-    parts = []
-    for subsystem in subsystems:
-        try:
-            source = Source(subsystem.recipe.frontend.static, rate)
-            frames = subsystem.frames(features.statics(source))
-        except SupervoxError as error:
-            raise SupervoxError(f"{features.recording.path}: {error}") from error
-        methods = (branch.method for branch in subsystem.branches)
-        parts += [method.vectors(method.summariser()(frames))[0] for method in methods]
+    try:
+        parts = [
+            each.vectors(features.statics(Source(each.recipe.frontend.static, rate)))
+            for each in subsystems
+        ]
+    except SupervoxError as error:
+        raise SupervoxError(f"{features.recording.path}: {error}") from error
     return np.concatenate(parts, dtype=np.float32)
 
 

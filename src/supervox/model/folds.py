@@ -75,7 +75,10 @@ def _sessions(population: Population, settings: CalibrationSettings) -> np.ndarr
             "add a `session` column, or set calibration.files_are_sessions=true"
         )
     # Segments of one file are one session. A speaker's unlabelled sessions count as one.
-    names = [(r.speaker, r.path if settings.files_are_sessions else r.session) for r in recordings]
+    names = [
+        (r.speaker, (r.path, r.member) if settings.files_are_sessions else r.session)
+        for r in recordings
+    ]
     numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
     return np.array([numbers[name] for name in names])
 

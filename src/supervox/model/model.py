@@ -153,6 +153,15 @@ class Model:
                 )
         return None
 
+    def require_own_kind(self, recordings: Iterable[Recording]) -> None:
+        """Refuse audio to a model of ready-made frames, and the reverse, before reading any."""
+        kind = "audio" if self.ensembles[0].rate else "ready-made frames"
+        for recording in recordings:
+            if (recording.frames is None) != (kind == "audio"):
+                raise SupervoxError(
+                    f"{recording.path}: the model was trained on {kind}, which this does not hold"
+                )
+
     def in_background(self, speech: Speech) -> bool:
         return bool(pipeline.same_sound(speech.sketch, self.sketches).any())
 

@@ -6,15 +6,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from supervox.frontend.augmentation import Copy
-from supervox.frontend.pipeline import Source, finish
+from supervox.frontend.augmentation import UNALTERED, Copy
+from supervox.frontend.pipeline import Source
 from supervox.frontend.settings import FrontEnd
 from supervox.frontend.store import Features
 from supervox.methods.background import Background, Excerpt
-
-
-def _frames(features: Features, source: Source, frontend: FrontEnd) -> np.ndarray:
-    return finish(features.statics(source), frontend)
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ class Population:
         return f"{len(self.features):,} recordings{whose}, {amount} of speech"
 
     def background(
-        self, frontend: FrontEnd, rate: int, copies: Sequence[Copy] = (Copy(),)
+        self, frontend: FrontEnd, rate: int, copies: Sequence[Copy] = (UNALTERED,)
     ) -> Background:
         """Each speed other than the first gives the speakers new numbers."""
         speeds = list(dict.fromkeys(copy.speed for copy in copies))
@@ -59,7 +55,7 @@ class Population:
             excerpts += [
                 Excerpt(
                     f"{features.key} {frontend} {rate} {copy}",
-                    partial(_frames, features, source, frontend),
+                    partial(features.frames, frontend, rate, copy),
                     len(features.statics(source)),
                     speaker + count * speeds.index(copy.speed),
                     self.genders.get(speaker),

@@ -31,6 +31,9 @@ class SubsystemRecipe(Settings, frozen=True):
     normalisation: Normalisation = Normalisation()
     only_at: Literal[0, 8000, 16000] = 0  # left out of a model at the other rate
 
+    def is_for(self, rate: int) -> bool:
+        return self.only_at in (0, rate or 16000)
+
     @property
     def method_class(self) -> Any:
         return methods.find(self.method["name"])
@@ -51,7 +54,7 @@ class Recipe(Settings, frozen=True):
 
     def at(self, rate: int) -> "Recipe":
         """With only the subsystems of this rate; 0 is for ready-made frames, used as they are."""
-        kept = [each for each in self.subsystems if each.only_at in (0, rate or 16000)]
+        kept = [each for each in self.subsystems if each.is_for(rate)]
         if not kept:
             raise SupervoxError(f"{self.name}: no subsystem is for audio at {rate or 16000} Hz")
         if not rate:
@@ -97,6 +100,17 @@ def load_recipe(
         return _converted(table, Recipe)
     except SupervoxError as error:
         raise SupervoxError(f"{source}: {error}") from error
+
+
+def require_effect(recipe: Recipe, rate: int, keys: Iterable[str]) -> None:
+    """Refuse a change to one subsystem alone, if a model at this rate leaves that one out."""
+    used = [i for i, each in enumerate(recipe.subsystems) if each.is_for(rate)]
+    for key in keys:
+        if key.startswith("subsystems.") and int(key.split(".")[1]) not in used:
+            raise SupervoxError(
+                f"{key}: that subsystem is not used at {rate or 16000} Hz; "
+                f"choose from {', '.join(map(str, used))}"
+            )
 
 
 def parse_settings(assignments: Iterable[str]) -> Table:

@@ -92,7 +92,6 @@ class Subsystem:
         return scores
 
     def vectors(self, statics: np.ndarray) -> np.ndarray:
-        if len(self.branches) > 1:
-            raise SupervoxError("a gender-dependent model has no one space for its vectors")
-        method = self.branches[0].method
-        return method.vectors(method.summariser()(self.frames(statics)))[0]
+        """With a UBM for each gender, the recording is placed in both spaces, end to end."""
+        frames, methods = self.frames(statics), (branch.method for branch in self.branches)
+        return np.concatenate([each.vectors(each.summariser()(frames))[0] for each in methods])

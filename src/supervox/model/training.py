@@ -20,7 +20,7 @@ from supervox.model.ensemble import Ensemble
 from supervox.model.fitting import Trainer
 from supervox.model.model import Model, Provenance
 from supervox.model.population import Population
-from supervox.model.recipe import Recipe, load_recipe
+from supervox.model.recipe import Recipe, load_recipe, require_effect
 
 _RATE_SAMPLE = 32
 
@@ -44,6 +44,7 @@ def train(
     listed = read_recordings(recordings, channel=channel)
     with compute.using(jobs=jobs, cluster=cluster), cache.job() as folder:
         rate = choose_rate(recipe, listed, folder)
+        require_effect(recipe, rate, settings or {})
         population = read_population(listed, sources(recipe, rate), folder, skip_bad)
         try:
             return _train(recipe, population, rate)
@@ -75,9 +76,7 @@ def choose_rate(recipe: Recipe, recordings: Sequence[Recording], folder: cache.C
         found = Counter(f.speech.bandwidth for f in store.extract(sample, {}, folder)[0] if f)
         rate = 8000 if 2 * found["narrow"] >= found["wide"] else 16000
     for source in sources(recipe, rate):
-        design(
-            source.settings, rate
-        )  # an impossible band is the recipe's fault, not each file's
+        design(source.settings, rate)  # an impossible band is the recipe's fault, not each file's
     return rate
 
 
@@ -100,6 +99,14 @@ def read_population(
 
 
 def _train(recipe: Recipe, population: Population, rate: int) -> Model:
+    simulated = any(each.augment.channels for each in recipe.at(rate).subsystems)
+    if simulated and len(set(population.speakers)) == len(population.features):
+        warnings.warn(
+            "no speaker has two recordings, so channels are learned from simulated ones alone; "
+            "give a `speaker` column and several recordings of each",
+            SupervoxWarning,
+            stacklevel=3,
+        )
     # UBMs that cut the space differently make different errors, so each gets a seed of its own.
     seeded = enumerate(recipe.at(rate).subsystems, recipe.seed)
     trainers = [Trainer.start(each, population, rate, seed) for seed, each in seeded]
