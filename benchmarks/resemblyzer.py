@@ -1,8 +1,8 @@
 """The starter model against Resemblyzer, decoding included.
 
-For the trials, ours is the whole `supervox score` process with an empty cache. Resemblyzer's time
-is only that of reading and embedding, on one process a core after its warm-up; it runs on a sample
-of the recordings and is scaled by their length. A comparison is a whole process on both sides.
+For the trials, ours is the whole `supervox score` process with an empty cache. Resemblyzer reads and
+embeds on one process a core; it runs on a sample of the recordings and is scaled by their length.
+A comparison is a whole process on both sides, and Resemblyzer's stands for its start-up.
 """
 
 from collections.abc import Iterator
@@ -38,16 +38,16 @@ def run(bench: Bench) -> Iterator[Row]:
     paths = [str(recordings[index].path) for index in sample]
     seconds = peers.call("resemblyzer", in_peer.resemblyzer_embeddings, paths=paths)
     share = sum(lengths[index] for index in sample) / sum(lengths)
-    yield race(
-        f"{len(trials):,} trials, {sum(lengths) / 60:.0f} min of audio",
-        ours.seconds,
-        {"Resemblyzer": seconds and seconds / share},
-        goal=4,
-        note=f"Resemblyzer scaled from {len(sample)} files, {share:.0%}; our EER {eer:.2%}",
-    )
-
-    pair, seconds = (bench.speech(5), bench.speech(5, side=1)), None
+    embedding, start_up = seconds and seconds / share, None
+    pair = bench.speech(5), bench.speech(5, side=1)
     if programs := peers.programs("resemblyzer"):
-        seconds = min(process(programs / "python", "-c", _COMPARE, *pair).seconds for _ in range(2))
-    ours = best_compare(*pair)
-    yield race("Comparing two 5 s files", ours.seconds, {"Resemblyzer": seconds}, goal=2)
+        command = programs / "python", "-c", _COMPARE, *pair
+        start_up = min(process(*command).seconds for _ in range(2))
+
+    what = f"{len(trials):,} trials, {sum(lengths) / 60:.0f} min of audio"
+    note = f"Resemblyzer scaled from {len(sample)} files, {share:.0%}; our EER {eer:.2%}"
+    whole = embedding and start_up and embedding + start_up
+    yield race(what, ours.seconds, {"Resemblyzer": whole}, goal=4, note=note)
+    yield race(f"{what}, less Resemblyzer's start-up", ours.seconds, {"Resemblyzer": embedding})
+    comparison = best_compare(*pair).seconds
+    yield race("Comparing two 5 s files", comparison, {"Resemblyzer": start_up}, goal=2)

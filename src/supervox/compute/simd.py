@@ -149,10 +149,11 @@ def splat(builder: Any, number: Any) -> Any:
     return builder.shuffle_vector(first, first, _INTS([0] * LANES))
 
 
-@_binary
-def below(builder: Any, a: Any, b: Any) -> Any:
-    """1 in the lanes where a < b, and 0 in the others."""
-    return builder.select(builder.fcmp_ordered("<", a, b), _all(1), _all(0))
+@_operation(_vector, _vector, _vector, _vector)
+def tally(builder: Any, counts: Any, a: Any, b: Any) -> Any:
+    """Add 1 in the lanes where a < b. The lanes of `counts` hold the bits of int32 values."""
+    minus_ones = builder.sext(builder.fcmp_ordered("<", a, b), _INTS)
+    return builder.bitcast(builder.sub(builder.bitcast(counts, _INTS), minus_ones), _FLOATS)
 
 
 @_operation(types.int64, _vector, _vector)

@@ -28,7 +28,7 @@ from supervox.frontend.pipeline import (
 from supervox.frontend.settings import FrontEnd
 
 # Decoding holds the GIL, but below this many files processes take longer to start than they save.
-_FILES_FOR_PROCESSES = 96
+_FILES_FOR_PROCESSES = 64
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from supervox.compute.simd import LANES, add, aligned, below, kernel, load, padded, splat, store
+from supervox.compute.simd import LANES, aligned, kernel, load, padded, splat, store, tally
 
 
 def rasta(frames: np.ndarray, pole: float = 0.94) -> np.ndarray:
@@ -60,7 +60,7 @@ def warp(frames: np.ndarray, window: int) -> np.ndarray:
     lanes[:, :dimensions] = frames
     ranks = np.empty_like(lanes)
     _count_smaller(lanes, window, ranks)
-    return _quantiles(window)[ranks[:, :dimensions].astype(np.intp)]
+    return _quantiles(window).take(ranks.view(np.int32)[:, :dimensions])
 
 
 @lru_cache(maxsize=512)
@@ -75,13 +75,7 @@ def _count_smaller(frames: np.ndarray, window: int, ranks: np.ndarray) -> None:
     for t in range(count):
         first = min(max(t - window // 2, 0), count - window)
         for column in range(0, width, LANES):
-            # Two sums, so that each addition need not wait for the last.
-            value, even, odd = load(frames, t * width + column), splat(0.0), splat(0.0)
-            at, stop = first * width + column, (first + window) * width + column
-            while at + width < stop:
-                even = add(even, below(load(frames, at), value))
-                odd = add(odd, below(load(frames, at + width), value))
-                at += 2 * width
-            if at < stop:
-                even = add(even, below(load(frames, at), value))
-            store(ranks, t * width + column, add(even, odd))
+            value, smaller = load(frames, t * width + column), splat(0.0)
+            for row in range(first, first + window):
+                smaller = tally(smaller, load(frames, row * width + column), value)
+            store(ranks, t * width + column, smaller)

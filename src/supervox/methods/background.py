@@ -91,21 +91,15 @@ class Background:
 
     @cached_property
     def _shards(self) -> list[tuple[compute.Stored, np.ndarray, np.ndarray]]:
-        shards = []
-        for start, stop in self._bounds():
-            rows = self.rows[slice(*np.searchsorted(self.rows, [start, stop]))]
-            if len(rows):
-                stored = self._stored(_summarise, self.summariser, self.excerpts[start:stop])
-                shards.append((stored, rows - start, self.speakers[rows]))
+        """Cut from all the excerpts of the gender, so that held-out subsets share them."""
+        everyone, shards = replace(self, without=frozenset()).rows, []
+        for members in np.split(everyone, _cuts(self.speakers[everyone])):
+            used = np.flatnonzero(np.isin(members, self.rows))
+            if len(used):
+                excerpts = [self.excerpts[row] for row in members]
+                stored = self._stored(_summarise, self.summariser, excerpts)
+                shards.append((stored, used, self.speakers[members[used]]))
         return shards
-
-    def _bounds(self) -> Iterator[tuple[int, int]]:
-        start = 0
-        for stop in (np.flatnonzero(np.diff(self.speakers)) + 1).tolist():
-            if stop - start >= _SHARD_EXCERPTS:
-                yield start, stop
-                start = stop
-        yield start, len(self.excerpts)
 
     def _stored(
         self, make: Callable[..., Arrays], how: Any, excerpts: Sequence[Excerpt]
@@ -139,6 +133,14 @@ class Background:
             for index in range(count)
         ]
         return shards, int(quotas.sum())
+
+
+def _cuts(speakers: np.ndarray) -> list[int]:
+    cuts = [0]
+    for stop in (np.flatnonzero(np.diff(speakers)) + 1).tolist():
+        if stop - cuts[-1] >= _SHARD_EXCERPTS:
+            cuts.append(stop)
+    return cuts[1:]
 
 
 def _summarise(summariser: Summariser, excerpts: Sequence[Excerpt]) -> Arrays:

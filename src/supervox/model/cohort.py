@@ -1,5 +1,7 @@
 """The impostors that normalise one method's scores."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -10,6 +12,7 @@ from supervox.compute.arrays import Arrays, join, nest, part, ragged, size, take
 from supervox.errors import SupervoxError
 from supervox.methods.background import Background
 from supervox.methods.base import Method
+from supervox.methods.summaries import Summariser
 from supervox.scoring.normalisation import Normalisation, z_norm
 
 FEWEST_SPEAKERS = 3
@@ -19,6 +22,10 @@ _SUPERVECTORS = ("/offset", "/vector", "/first")
 
 def enrol_each(method: Method, summaries: Arrays) -> Arrays:
     return method.enrol([take(summaries, slice(row, row + 1)) for row in range(size(summaries))])
+
+
+def _in_roles(makers: dict[str, Callable[[Arrays], Arrays]], summaries: Arrays) -> Arrays:
+    return nest({role: make(summaries) for role, make in makers.items()})
 
 
 @dataclass(frozen=True)
@@ -48,14 +55,14 @@ class Cohort:
                 f"a cohort needs at least {FEWEST_SPEAKERS} speakers; add some, "
                 "or set normalisation.kind=none"
             )
+        roles: dict[Summariser, dict[str, Callable[[Arrays], Arrays]]] = defaultdict(dict)
         if settings.by_test or method.symmetric:
-            enrolling = replace(background, summariser=method.summariser())
-            members |= nest(
-                {"templates": join(list(enrolling.map(partial(enrol_each, method), rows)))}
-            )
+            roles[method.summariser()]["templates"] = partial(enrol_each, method)
         if settings.by_speaker and not method.symmetric:
-            testing = replace(background, summariser=method.summariser(test=True))
-            members |= nest({"tests": join(list(testing.map(method.prepare, rows)))})
+            roles[method.summariser(test=True)]["tests"] = method.prepare
+        for summariser, makers in roles.items():  # most methods need only one pass for both
+            heard = replace(background, summariser=summariser)
+            members |= join(list(heard.map(partial(_in_roles, makers), rows)))
         # Frames in their order would give away the words, and no score depends on it.
         random = np.random.default_rng(seed)
         for name, array in members.items():
