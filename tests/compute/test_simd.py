@@ -17,7 +17,7 @@ def operate(a, b, vectors, numbers):
         simd.divide(x, y),
         simd.maximum(x, y),
         simd.minimum(x, y),
-        simd.below(x, y),
+        simd.tally(simd.splat(0.0), x, y),
         simd.fma(x, y, simd.splat(simd.peek(a, 0))),
         simd.exp(x),
     )
@@ -40,8 +40,9 @@ def test_each_operation_matches_numpy(seed):
     b[9] = a[9]
     vectors, numbers = results(a, b)
     x, y = a[1:], b[1:]
-    exact = [x + y, x - y, x * y, x / y, np.maximum(x, y), np.minimum(x, y), x < y]
-    assert_array_equal(vectors[:7], exact)
+    exact = [x + y, x - y, x * y, x / y, np.maximum(x, y), np.minimum(x, y)]
+    assert_array_equal(vectors[:6], exact)
+    assert_array_equal(vectors[6].view(np.int32), x < y)
     assert_allclose(vectors[7], x * y + a[0], atol=1e-6)
     lanes = np.flatnonzero(x >= y)
     assert_allclose(
