@@ -1,7 +1,7 @@
 """The starter model against Resemblyzer, decoding included.
 
-For the trials, ours is the whole `supervox score` process with an empty cache. Resemblyzer reads and
-embeds on one process a core; it runs on a sample of the recordings and is scaled by their length.
+For the trials, ours is the whole `supervox score` process with an empty cache. Resemblyzer reads
+and embeds on one process a core, on a sample of the recordings, and is scaled by their length.
 A comparison is a whole process on both sides, and Resemblyzer's stands for its start-up.
 """
 

@@ -69,3 +69,14 @@ def test_ready_made_frames_pass_through():
 def test_bad_frames_are_named(frames):
     with pytest.raises(SupervoxError, match=r"^odd\.npy: frames must be finite"):
         pipeline.from_frames(frames, "odd.npy", {})
+
+
+def test_a_long_recording_gives_the_same_cepstra_through_the_disk(monkeypatch):
+    samples, source = speak(0, seconds=4), Source(Cepstra(detect_speech=False), 16000)
+    whole = analyse(samples, source).statics[source]
+    monkeypatch.setattr(pipeline, "_CHUNK_SECONDS", 1)
+    spilled = analyse(samples, source).statics[source]
+    # The two frames that straddle each cut are lost.
+    kept = np.arange(len(whole)) % 100 < 98
+    assert spilled.dtype == np.float16
+    assert_allclose(spilled, whole[kept], rtol=1e-3, atol=1e-3)

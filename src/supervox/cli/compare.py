@@ -43,19 +43,20 @@ def compare(
 
     from supervox.compute.files import sha256
     from supervox.corpus.intervals import read_intervals
+    from supervox.frontend.pipeline import Analysis
     from supervox.model.storage import load, locate
 
     loaded = load(model)
     deciding.require_decision(loaded.calibrated, policy, model)
     sides = (first, channel_a, intervals_a, label_a), (second, channel_b, intervals_b, label_b)
-    analyses = [
-        loaded.analyse(
-            path,
-            channel=own_channel or channel,
-            intervals=read_intervals(text, speaker=label, recording=path.stem) if text else (),
+    analyses: list[Analysis] = []
+    for path, own_channel, text, label in sides:
+        # The second recording needs only the cepstra that suit the first.
+        wanted = loaded.wanted(against=[analyses[0].speech.bandwidth]) if analyses else None
+        intervals = read_intervals(text, speaker=label, recording=path.stem) if text else ()
+        analyses.append(
+            loaded.analyse(path, channel=own_channel or channel, intervals=intervals, wanted=wanted)
         )
-        for path, own_channel, text, label in sides
-    ]
     result = loaded.compare(analyses[0], analyses[1], policy=policy)
     document = {}
     if as_json:

@@ -1,6 +1,7 @@
 """A recording's way through one or several front ends."""
 
 import hashlib
+import tempfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -58,24 +59,32 @@ class Analysis:
 def analyse(audio: Audio, wanted: Wanted) -> Analysis:
     """Find the speech once and resample once a rate, however many front ends there are."""
     activity = find_speech(audio.samples, audio.rate, name=audio.name)
-    parts: dict[Source, list[np.ndarray]] = {s: [] for s in wanted.get(activity.bandwidth, ())}
-    sketch = _sketch(audio)
+    sources, sketch = set(wanted.get(activity.bandwidth, ())), _sketch(audio)
     chunks = max(1, round(audio.seconds / _CHUNK_SECONDS))
-    # Hours of cepstra, beside the samples, fit in memory only at half precision.
-    precision = np.float32 if chunks <= 3 else np.float16
+    parts: dict[Source, list[np.ndarray]] = {source: [] for source in sources}
+    # Hours of cepstra wait on disk, at half precision, until the samples have left memory.
+    spills = {source: tempfile.TemporaryFile() for source in sources if chunks > 3}  # noqa: SIM115
     for index in range(chunks):
         start, stop = index * _CHUNK_SECONDS, (index + 1) * _CHUNK_SECONDS
         rows = slice(start * audio.rate, stop * audio.rate if index + 1 < chunks else None)
         chunk = replace(audio, samples=audio.samples[rows])
         heard = replace(activity, levels=activity.levels[round(start / SHIFT) :])
-        for rate, copy in {(source.rate, source.copy) for source in parts}:
-            own = [source for source in parts if (source.rate, source.copy) == (rate, copy)]
+        for rate, copy in {(source.rate, source.copy) for source in sources}:
+            own = [source for source in sources if (source.rate, source.copy) == (rate, copy)]
             samples = altered(chunk, rate, copy, sketch)
             found = several_cepstra(samples, rate, [source.settings for source in own])
             for source in own:
                 frames = _spoken(found.pop(source.settings), source, heard)
-                parts[source].append(frames.astype(precision, copy=False))
-    statics = {source: np.concatenate(parts.pop(source)) for source in list(parts)}
+                if spills:
+                    spills[source].write(frames.astype(np.float16).tobytes())
+                    frames = frames[:0].copy()
+                parts[source].append(frames)
+    statics = {source: np.concatenate(parts.pop(source)) for source in sources}
+    for source, spill in spills.items():
+        with spill:
+            if spill.tell():
+                mapped = np.memmap(spill, np.float16, "r")
+                statics[source] = np.asarray(mapped).reshape(-1, statics[source].shape[1])
     for frames in statics.values():
         if len(frames) < _FEWEST_FRAMES:
             raise SupervoxError(f"{audio.name}: too little speech: {len(frames)} frames")
