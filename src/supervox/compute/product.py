@@ -71,4 +71,4 @@ def product(left: np.ndarray, panels: np.ndarray, out: np.ndarray) -> None:
     """out[: len(left)] = left[:, :terms] @ matrix. All three are C-contiguous float32."""
     for panel in range(len(panels)):
         for first in range(0, len(left), ROWS):
-            _tile(left, panels, out, first, panel)
+            _tile(left, panels, out, first, panel)  # type: ignore[call-arg]

@@ -61,7 +61,7 @@ def _lane_maxima(scores: np.ndarray, row: int) -> Any:
 
 
 @kernel
-def _list_reaching(scores: np.ndarray, row: int, least: float, near: np.ndarray) -> int:
+def _list_reaching(scores: np.ndarray, row: int, least: Any, near: np.ndarray) -> int:
     """Write the Gaussians that score at least `least` to `near`, which needs room to spare."""
     found, bar = 0, splat(least)
     for c in range(0, scores.shape[1], GROUP):
