@@ -101,9 +101,12 @@ def test_scoring_the_models_own_background_is_warned_of(background):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="counts the files in /proc")
-def test_scoring_holds_no_file_open_for_each_test(tmp_path, monkeypatch):
-    listed, counts, score = write_frames(tmp_path, 10), [], Cohort.score
-    model, trials = train(listed, "glds"), [("0-0", f"{s}-{n}") for s in range(10) for n in (1, 2)]
+def test_scoring_holds_no_file_open_for_each_test(background, tmp_path, monkeypatch):
+    listed, counts, score = write_frames(tmp_path, 10, seed=2), [], Cohort.score
+    model, trials = (
+        train(background, "glds"),
+        [("0-0", f"{s}-{n}") for s in range(10) for n in (1, 2)],
+    )
 
     def open_files():
         return len(list(Path("/proc/self/fd").iterdir()))
