@@ -39,7 +39,8 @@ def integrated(factors: Factors, offsets: np.ndarray, tests: Arrays, combine: st
             along = along.reshape(len(counts), len(block), -1)
             moved = along[:, :, :-1]
             settled = 0.5 * moved @ tests["covariances"][:, p] - tests["means"][:, p, None]
-            gains += (np.einsum("tsr,tsr->ts", moved, settled) - along[:, :, -1]).T
+            settled *= moved  # not einsum, which reads stray memory when the rank is 0
+            gains += (settled.sum(axis=2) - along[:, :, -1]).T
             merge(merged, gains + tests["log_joint"][:, p], out=merged)
     return (scores - merge.reduce(tests["log_joint"], axis=1)) / counts.sum(axis=1)
 
