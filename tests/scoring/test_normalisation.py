@@ -65,3 +65,7 @@ def test_a_quantised_cohort_normalises_almost_alike(bits, error):
 def test_a_cohort_needs_three_speakers():
     with pytest.raises(SupervoxError, match="at least 3 speakers"):
         normalised(plain_gmm.trained(GmmUbm, UBM, IMPOSTORS), IMPOSTORS[:2], kind="z")
+
+
+def test_a_cohort_score_that_is_not_a_number_is_never_passed_over():
+    assert np.isnan(Normalisation(kind="z").moments(np.array([[1.0, np.nan, 2.0]]))).all()

@@ -34,7 +34,7 @@ class Normalisation(Settings, frozen=True):
         top = min(top, max(impostors.shape[1] // 3, 8))
         if 1 < top < impostors.shape[1]:
             impostors = np.partition(impostors, -top, axis=1)[:, -top:]
-        used = impostors > -np.inf
+        used = impostors != -np.inf  # a NaN must spoil the result, not be left out
         counts = np.maximum(used.sum(axis=1), 1)
         means = np.where(used, impostors, 0).sum(axis=1) / counts
         squares = np.where(used, impostors - means[:, None], 0) ** 2
